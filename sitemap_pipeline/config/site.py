@@ -1,0 +1,130 @@
+"""A site, as its file describes it."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
+
+from sitemap_pipeline.config.document import Document, Place
+from sitemap_pipeline.config.settings import Settings
+from sitemap_pipeline.config.source import Patterns, Source
+from sitemap_pipeline.config.types import OneOrMany, Origin, Section, fold, host_of
+
+MAX_CULTURES = 200
+MAX_SOURCES = 200
+
+
+def _matching(pattern: str, message: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(message)
+        return text
+
+    return AfterValidator(check)
+
+
+def _prefix(text: str) -> str:
+    if re.search(r"[?#\x00-\x1f]|//|(^|/)(\.|%2[eE]){1,2}(/|$)", text) or len(text) > 200:
+        raise ValueError("must be a plain path such as /de")
+    return f"/{text.strip('/')}".rstrip("/")
+
+
+def _by_name(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        if len(set(value)) < len(value):
+            raise ValueError("names a culture twice")
+        return {name: {} for name in value}
+    return {name: each or {} for name, each in value.items()} if isinstance(value, dict) else value
+
+
+LowerName = Annotated[str, _matching("[a-z0-9_]{1,60}", "must be up to 60 lower-case letters, digits and _")]
+SiteName = Annotated[str, _matching("[a-z][a-z0-9_-]{0,59}", "must be lower-case letters, digits, - and _")]
+CultureName = Annotated[str, _matching("[A-Za-z]{2,8}([-_][A-Za-z0-9]{2,8}){0,3}", "must be a name such as de-DE")]
+AbsoluteUrl = Annotated[str, _matching(r"https?://[^/\s@]+/[^\x00-\x1f\x7f]*", "must be an absolute URL")]
+
+
+class CultureEntry(Section):
+    prefix: Annotated[str, AfterValidator(_prefix)] | None = None
+    """What stands before each path. Defaults to the culture's name, or to nothing on a host of its own."""
+    origin: Origin | None = None
+    """A host of its own."""
+    hreflang: str | None = None
+    """The hreflang code, where the name is not one."""
+    interface: bool = True
+    """Whether the interface preset includes this culture."""
+
+
+class Robots(Section):
+    disallow: Patterns = []
+    """Disallow rules. URLs that they match are left out of the sitemaps."""
+    allow: Patterns = []
+    """Allow rules."""
+    extra_sitemaps: Annotated[list[AbsoluteUrl], Field(max_length=1000), OneOrMany] = []
+    """Other sitemaps to name in robots.txt."""
+
+
+class Site(Section):
+    name: SiteName | None = None
+    """Keeps several sites apart in one Dagster, one server and one store."""
+    store: str = Field(".sitemap/store", min_length=1)
+    """A folder, or s3://bucket/prefix."""
+    environment: str = "production"
+    """Anything but production counts as staging."""
+    staging_hosts: Annotated[list[str], OneOrMany] = ["staging.*.*", "*.staging.*.*"]
+    """Host names that count as staging; * stands for any text."""
+    databases: dict[str, str] = Field({}, repr=False)
+    """SQLAlchemy URLs, by name."""
+    cultures: Annotated[
+        dict[CultureName, CultureEntry],
+        Field(min_length=1, max_length=MAX_CULTURES),
+        BeforeValidator(_by_name, json_schema_input_type=list[str] | dict[str, CultureEntry | None]),
+    ] = {"en-US": CultureEntry(prefix="")}
+    """All that the site can publish. The first is the default culture."""
+    sources: dict[LowerName, Source] = Field(min_length=1, max_length=MAX_SOURCES)
+    """Where pages come from. On a duplicate URL the earlier source wins."""
+    robots: Robots = Robots()
+    """Rules for robots.txt."""
+    settings: Settings = Settings()
+    """Starting values. Saved settings win."""
+
+    _document: Document = PrivateAttr()
+
+    @property
+    def file(self) -> Path:
+        return self._document.file
+
+    def where(self, *place: str | int) -> str:
+        return self._document.where(place)
+
+    def resolve(self, path: str) -> Path:
+        return self.file.parent / Path(path).expanduser()
+
+    def database_of(self, source: str) -> str:
+        return self.sources[source].database or next(iter(self.databases))
+
+    def database_url(self, name: str) -> str:
+        """Read from the environment only now, so that the public server needs no database password."""
+        place: Place = ("databases", name)
+        return self._document.expand(self.databases[name], place)
+
+    def culture_named(self, name: str) -> str | None:
+        return next((known for known in self.cultures if fold(known) == fold(name)), None)
+
+    def enabled_cultures(self, settings: Settings) -> list[str]:
+        if settings.cultures in ("all", "interface"):
+            return [name for name, each in self.cultures.items() if each.interface or settings.cultures == "all"]
+        wanted = {"en-us"} if settings.cultures == "english" else set(map(fold, settings.cultures))
+        return [name for name in self.cultures if fold(name) in wanted]
+
+    def enabled_sources(self, settings: Settings) -> list[str]:
+        return [name for name in self.sources if settings.sources == "all" or name in settings.sources]
+
+    @property
+    def is_production(self) -> bool:
+        return self.environment.strip().lower() == "production"
+
+    def is_staging(self, origin: str) -> bool:
+        host = host_of(origin)
+        return not self.is_production or any(fnmatchcase(host, pattern.lower()) for pattern in self.staging_hosts)

@@ -1,0 +1,131 @@
+"""A source, as the site file describes it."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from sitemap_pipeline.config.types import AnyCase, OneOrMany, Section
+
+Frequency = Literal["always", "hourly", "daily", "weekly", "monthly", "yearly", "never"]
+Changefreq = Annotated[Frequency, AnyCase]
+Priority = Annotated[float, Field(ge=0, le=1)]
+
+KINDS = ("query", "query_file", "pages", "file", "python")
+PLACEHOLDER = re.compile(r"\{(\+?)\s*([^{}+\s][^{}]*?)\s*\}")
+
+
+def _pattern(text: str) -> str:
+    if not re.fullmatch(r"[/*][^\x00-\x1f\x7f]{0,2046}", text):
+        raise ValueError("must be a one-line robots.txt pattern that starts with / or *")
+    return text
+
+
+def _template(text: str) -> str:
+    if re.search("[{}]", PLACEHOLDER.sub("", text)):
+        raise ValueError("has a brace that is not part of a {column} or {+column}")
+    if not re.match(r"/|\{|https?://", text):
+        raise ValueError("must start with /, with a placeholder or with https://")
+    return text
+
+
+def _zone(name: str) -> str:
+    zones = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() not in zones:
+        raise ValueError("must be a time zone name such as Europe/Berlin")
+    return zones[name.lower()]
+
+
+def _page(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
+Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], Field(max_length=1000), OneOrMany]
+
+
+class Override(Section):
+    priority: Priority | None = None
+    """0.0 to 1.0."""
+    changefreq: Changefreq | None = None
+    """How often the page changes."""
+    hidden: bool | None = None
+    """Leave out this page."""
+    hide_children: bool | None = None
+    """Leave out this source's pages below this one."""
+
+
+class Page(Override):
+    path: str
+    """A path with its query, or an absolute URL."""
+    key: str | None = None
+    """Pages with the same key are translations of one another."""
+    culture: str | None = None
+    """The page exists in this culture only."""
+    lastmod: str | None = None
+    """When the page last changed."""
+    images: Annotated[list[str], OneOrMany] | None = None
+    """Image URLs."""
+    videos: list[dict[str, Any]] | None = None
+    """Videos, with Google's tag names."""
+
+
+class News(Section):
+    name: str = Field(min_length=1, max_length=200)
+    """The name of the publication."""
+
+
+class Source(Section):
+    query: str | None = None
+    """SQL, run read-only."""
+    query_file: str | None = None
+    """A file that holds the SQL."""
+    pages: list[Annotated[Page, BeforeValidator(_page, json_schema_input_type=str | Page)]] | None = None
+    """A list of paths, or of pages with their own values."""
+    file: str | None = None
+    """An .xml, .xml.gz, .txt, .csv, .tsv or .parquet file."""
+    python: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    """module:function, yielding dicts or Arrow batches."""
+    database: str | None = None
+    """The database that the query runs on. Optional when the site has one."""
+    timeout: float = Field(3600, gt=0, le=604_800)
+    """Seconds to wait for the source's rows, in all."""
+    path: Annotated[str, AfterValidator(_template)] | None = None
+    """The path of a row, such as /products/{slug}. Without it, the column path, url or loc."""
+    key: Annotated[list[str], OneOrMany] = []
+    """The column, or columns, that name a page. Defaults to the path."""
+    changefreq: Changefreq | None = None
+    """For rows that have none."""
+    priority: Priority | None = None
+    """For rows that have none."""
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    """The zone of times that have none."""
+    date_format: Annotated[str, Field(pattern="%")] | None = None
+    """How dates are spelled, such as %d/%m/%Y."""
+    cultures: Annotated[list[str], OneOrMany] = []
+    """Only these cultures."""
+    include: Patterns = []
+    """Keep only paths that match one of these robots.txt-style patterns."""
+    exclude: Patterns = []
+    """Leave out paths that match one of these patterns."""
+    overrides: dict[Annotated[str, Field(pattern="^/")], Override] = {}
+    """Values for single pages, by path."""
+    news: News | None = None
+    """Makes rows with news_title and news_date into news articles."""
+    max_drop_percent: float | None = Field(None, ge=0, le=100)
+    """The drop guard's limit for this source."""
+    description: str | None = None
+    """Shown on the source's asset."""
+    deps: Annotated[list[str], OneOrMany] = []
+    """Upstream Dagster asset keys, such as warehouse/products."""
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        given = [kind for kind in KINDS if getattr(self, kind) is not None]
+        if len(given) != 1:
+            raise ValueError(f"needs exactly one of {', '.join(KINDS)}, but has {' and '.join(given) or 'none'}")
+        return self
+
+    @property
+    def is_sql(self) -> bool:
+        return self.query is not None or self.query_file is not None

@@ -1,0 +1,1 @@
+"""The outside rules, each once: limits, URLs, dates, hreflang, robots.txt and the schemas."""

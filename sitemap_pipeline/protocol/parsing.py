@@ -1,0 +1,82 @@
+"""Reading XML safely, and our schemas."""
+
+import re
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from isal import isal_zlib
+from lxml import etree
+
+# Nothing outside a document is ever loaded. `resolve_entities=False` would accept a truncated file.
+SAFE: dict[str, Any] = {"resolve_entities": "internal", "no_network": True, "load_dtd": False, "huge_tree": False}
+GZIP_MAGIC = b"\x1f\x8b"
+
+_schemas = threading.local()
+_loading = threading.Lock()
+
+
+class TooLarge(ValueError):
+    pass
+
+
+def schema() -> etree.XMLSchema:
+    """One for each thread, because a schema keeps its errors in itself."""
+    if not hasattr(_schemas, "sitemap"):
+        with _loading:
+            _schemas.sitemap = etree.XMLSchema(file=str(Path(__file__).with_name("schemas") / "sitemap.xsd"))
+    found: etree.XMLSchema = _schemas.sitemap
+    return found
+
+
+def read_limited(blocks: Iterable[bytes], limit: int) -> bytes:
+    data = bytearray()
+    for block in blocks:
+        data += block
+        if len(data) > limit:
+            raise TooLarge(f"it is larger than {limit:,} bytes")
+    return bytes(data)
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    if path.stat().st_size > limit:
+        raise TooLarge(f"it is larger than {limit:,} bytes")
+    return path.read_bytes()
+
+
+def file_beside(index: Path, loc: str) -> Path | None:
+    """The local copy of a file that a local index lists."""
+    name = unquote(re.split("[?#]", loc)[0]).rpartition("/")[2]
+    names = {file.name for file in index.parent.iterdir() if file.is_file()}
+    return next((index.with_name(n) for n in (name, f"{name}.gz", name.removesuffix(".gz")) if n in names), None)
+
+
+def declaration_first(data: bytes) -> bytes:
+    """XML allows nothing before its declaration. Moving blank lines behind it keeps the line numbers."""
+    early = re.match(rb"(?:\xef\xbb\xbf)?(\s+)(<\?xml[^>]*>)", data)
+    return early[2] + early[1] + data[early.end() :] if early else data
+
+
+def unpacked(data: bytes, limit: int) -> bytes:
+    return gunzip(data, limit) if data.startswith(GZIP_MAGIC) else data
+
+
+def gunzip(data: bytes, limit: int) -> bytes:
+    """Raises ValueError for broken data, and TooLarge as soon as the output passes the limit."""
+    members: list[bytes] = []
+    left = limit
+    while data.strip(b"\0") if members else True:
+        inflater = isal_zlib.decompressobj(wbits=31)
+        try:
+            members.append(inflater.decompress(data, left + 1))
+        except isal_zlib.IsalError as error:
+            raise ValueError(f"its gzip data is damaged ({error})") from None
+        left -= len(members[-1])
+        if left < 0:
+            raise TooLarge(f"it expands to more than {limit:,} bytes")
+        if not inflater.eof:
+            raise ValueError("its gzip data is truncated")
+        data = inflater.unused_data
+    return b"".join(members)

@@ -1,0 +1,81 @@
+"""The URL rules for whole columns. Only rows that a scan flags pay for encoding."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from sitemap_pipeline.protocol import urls, xml
+from sitemap_pipeline.protocol.robots import Ranked
+
+
+def where_flagged(values: pl.Series, flagged: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    if not flagged.any():
+        return values
+    return values.clone().scatter(flagged.arg_true(), change(values.filter(flagged)))
+
+
+def by_distinct(values: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
+    """Call Python once for each distinct value."""
+    distinct = values.drop_nulls().unique()
+    converted = pl.Series([convert(value) for value in distinct], dtype=pl.String)
+    return values.replace_strict(distinct, converted, default=None, return_dtype=pl.String)
+
+
+def encode(values: pl.Series, safe: str) -> pl.Series:
+    unsafe = f"[^{urls.characters(safe)}]"
+
+    def encode_all(flagged: pl.Series) -> pl.Series:
+        flagged = where_flagged(flagged, flagged.str.contains("%", literal=True), _encode_stray_percent)
+        escapes = {c: urls.encode(c, safe) for c in set(flagged.str.join().item()) if c != "%"}
+        escapes = {character: escape for character, escape in escapes.items() if escape != character}
+        return flagged.str.replace_many(escapes) if escapes else flagged
+
+    return where_flagged(values, values.str.contains(unsafe), encode_all)
+
+
+def _encode_stray_percent(values: pl.Series) -> pl.Series:
+    # Polars has no look-ahead: encode every percent sign, then undo those that began an escape.
+    return values.str.replace_all("%", "%25", literal=True).str.replace_all("%25([0-9A-Fa-f]{2})", "%${1}")
+
+
+def split(references: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The origin, and the encoded path with its query. The origin is null if absent and empty if invalid."""
+    references = where_flagged(
+        references, references.str.contains("#", literal=True), lambda some: some.str.replace("(?s)#.*", "")
+    )
+    written = references.clear(len(references))
+    if references.str.contains("//", literal=True).any():
+        written = references.str.extract(urls.ABSOLUTE, 0)
+        references = references.str.strip_prefix(written.fill_null(""))
+    origins = by_distinct(written, lambda origin: urls.normal_origin(origin) or "")
+    paths = where_flagged(references, ~references.str.starts_with("/"), lambda some: "/" + some)
+    return origins, encode(paths, urls.IN_REFERENCE)
+
+
+def escape(values: pl.Series) -> pl.Series:
+    """Escape encoded URLs for XML."""
+    return where_flagged(values, values.str.contains("[&']"), lambda some: some.str.replace_many(xml.ENTITIES))
+
+
+def unescape(values: pl.Series) -> pl.Series:
+    characters = {entity: character for character, entity in xml.ENTITIES.items()}
+    flagged = values.str.contains("&", literal=True)
+    return where_flagged(values, flagged, lambda some: some.str.replace_many(characters))
+
+
+def matches_any(paths: pl.Series, regexes: list[str]) -> pl.Series:
+    found = pl.repeat(False, len(paths), eager=True)
+    # In groups, to stay under the size limit of one regex.
+    for start in range(0, len(regexes), 50):
+        found |= paths.str.contains(f"^(?:{'|'.join(regexes[start : start + 50])})").fill_null(False)
+    return found
+
+
+def disallowed(paths: pl.Series, rules: Ranked) -> pl.Series:
+    verdict = pl.repeat(False, len(paths), eager=True)
+    for allows, regexes in reversed(rules):
+        if not allows:
+            verdict |= matches_any(paths, regexes)
+        elif verdict.any():
+            verdict &= ~matches_any(paths, regexes)
+    return verdict

@@ -1,0 +1,60 @@
+"""Group more hashed records than fit in memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+
+BUCKET_BYTES = 48 << 20
+
+
+class Buckets:
+    """Records of 64-bit numbers. Those with the same first number come back in the same bucket."""
+
+    def __init__(self, folder: Path, *, width: int, expected: int) -> None:
+        self._width = width
+        self._files = [folder / str(number) for number in range(expected * width * 8 // BUCKET_BYTES + 1)]
+
+    def add(self, *columns: Hashes) -> None:
+        records = np.column_stack(columns)
+        groups = [records]
+        if len(self._files) > 1:
+            bucket = (((columns[0] >> 32) * len(self._files)) >> 32).astype(np.uint16)
+            ends = np.bincount(bucket, minlength=len(self._files)).cumsum()
+            groups = np.split(records.take(bucket.argsort(kind="stable"), axis=0), ends[:-1])
+        for path, group in zip(self._files, groups, strict=True):
+            with path.open("ab") as file:
+                file.write(group.data)
+
+    def __iter__(self) -> Iterator[Hashes]:
+        for path in filter(Path.exists, self._files):
+            yield np.fromfile(path, np.uint64).reshape(-1, self._width)
+
+    def repeated(self) -> Hashes:
+        """The first numbers that were added more than once, sorted."""
+        found = [np.empty(0, np.uint64)]
+        for records in self:
+            hashes = records[:, 0]
+            hashes.sort()
+            again = hashes[1:][hashes[1:] == hashes[:-1]]
+            found.append(again[np.diff(again, prepend=~again[:1]) != 0])
+        return np.concatenate(found)
+
+
+@contextmanager
+def buckets(*, width: int = 1, expected: int) -> Iterator[Buckets]:
+    with TemporaryDirectory(prefix="sitemap-") as folder:
+        yield Buckets(Path(folder), width=width, expected=expected)
+
+
+def among(hashes: Hashes, wanted: Hashes) -> NDArray[np.bool_]:
+    """Which hashes are in a sorted array."""
+    if not len(wanted):
+        return np.zeros(len(hashes), np.bool_)
+    found: NDArray[np.bool_] = wanted.take(wanted.searchsorted(hashes), mode="clip") == hashes
+    return found

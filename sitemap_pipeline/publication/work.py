@@ -1,0 +1,123 @@
+"""What the steps of a generation hand to one another. It is in the store, because steps may share no disk or run."""
+
+from collections import Counter
+from typing import Self
+
+from sitemap_pipeline.config.settings import Settings
+from sitemap_pipeline.publication.pointer import Pointer
+from sitemap_pipeline.publication.records import Cell, Record, Value
+from sitemap_pipeline.store import Store
+
+EVERY_CULTURE = ""
+UNKNOWN_CULTURE = "?"
+REJECTED = "rejected: "
+EXAMPLES_PER_REASON = 5
+
+
+class Example(Value):
+    key: str
+    reason: str
+    value: str = ""
+
+    def __str__(self) -> str:
+        return f"row {self.key}: {self.reason}" + (f" ({self.value})" if self.value else "")
+
+
+class Tally(Value):
+    rows: int = 0
+    urls: int = 0
+    left_out: dict[str, int] = {}
+    bad_values: dict[str, int] = {}
+    examples: list[Example] = []
+    newest_change: str | None = None
+
+    @property
+    def rejected(self) -> int:
+        return sum(count for reason, count in self.left_out.items() if reason.startswith(REJECTED))
+
+    def __add__(self, other: Self) -> "Tally":
+        seen: Counter[str] = Counter()
+        examples = []
+        for example in dict.fromkeys(self.examples + other.examples):
+            seen[example.reason] += 1
+            if seen[example.reason] <= EXAMPLES_PER_REASON:
+                examples.append(example)
+        return Tally(
+            rows=self.rows + other.rows,
+            urls=self.urls + other.urls,
+            left_out=Counter(self.left_out) + Counter(other.left_out),
+            bad_values=Counter(self.bad_values) + Counter(other.bad_values),
+            examples=examples,
+            newest_change=max(self.newest_change or "", other.newest_change or "") or None,
+        )
+
+
+class Part(Value):
+    key: str
+    first_key: str
+    last_key: str
+    rows: int
+
+
+class Snapshot(Record):
+    """One read of a source: Parquet parts in key order. Cultures that were read together share it."""
+
+    recipe: str
+    """A digest of all that shaped the pages. A snapshot made by another recipe is out of date."""
+    read_at: float
+    parts: list[Part]
+    tallies: dict[str, Tally]
+    """By the row's culture, EVERY_CULTURE or UNKNOWN_CULTURE."""
+
+    def tally(self, culture: str) -> Tally:
+        return self.tallies.get(EVERY_CULTURE, Tally()) + self.tallies.get(culture, Tally())
+
+
+class Latest(Record):
+    snapshots: dict[str, tuple[float, str]] = {}
+    """By culture: when the read began, and the snapshot's key."""
+
+
+class Pin(Record):
+    """What a run found when it began. It plans from these throughout."""
+
+    settings: Settings | None = None
+    pointer: Pointer = Pointer()
+    started_at: float = 0
+
+
+class Candidate(Record):
+    """The set that was built last."""
+
+    manifest: str = ""
+    sequence: int = -1
+    recipe: str = ""
+    built_at: float = 0
+    files_written: int = 0
+    activity: dict[str, Tally] = {}
+
+
+class Success(Record):
+    at: float = 0
+
+
+class Announced(Record):
+    """The manifest up to which IndexNow was told, and the batches that are still to send."""
+
+    manifest: str | None = None
+    outbox: list[str] = []
+    not_before: float = 0
+
+
+class Work:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.candidate = Cell(store, "work/candidate.json", Candidate())
+        self.success = Cell(store, "work/success.json", Success())
+        self.announced = Cell(store, "work/indexnow.json", Announced())
+
+    def latest(self, source: str) -> Cell[Latest]:
+        return Cell(self._store, f"latest/{source}.json", Latest())
+
+    def pin(self, run_id: str) -> Cell[Pin]:
+        return Cell(self._store, f"pins/{run_id}.json", Pin())

@@ -1,0 +1,90 @@
+"""A store in a local folder."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from uuid import uuid4
+
+from sitemap_pipeline.errors import Conflict, StoreError
+from sitemap_pipeline.store.base import Listed, Store, Stored
+
+# Only small records are swapped. Hashing a large object just to name its version would slow every read.
+_SWAPPABLE_BYTES = 64 << 10
+
+
+class FolderStore(Store):
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+    def get(self, key: str) -> Stored | None:
+        with self._reporting("read"), suppress(FileNotFoundError), (self.root / key).open("rb") as file:
+            data, status = file.read(), os.fstat(file.fileno())
+            stamp = f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
+            return Stored(data, f"{stamp}-{sha256(data[:_SWAPPABLE_BYTES]).hexdigest()}")
+        return None
+
+    def put(self, key: str, data: bytes) -> None:
+        path, temporary = self.root / key, self.root / "partial" / uuid4().hex
+        with self._reporting("written"):
+            for folder in (temporary.parent, path.parent):
+                _make_folder(folder)
+            try:
+                with temporary.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                temporary.replace(path)
+            finally:
+                temporary.unlink(missing_ok=True)
+            _sync_folder(path.parent)
+
+    def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
+        from filelock import FileLock  # the server never writes
+
+        with self._reporting("written"):
+            _make_folder(self.root)
+            with FileLock(self.root / ".swap.lock", timeout=30):
+                found = self.get(key)
+                if (found.version if found else None) != expected:
+                    raise Conflict(f"{key} was changed by someone else.")
+                self.put(key, data)
+
+    def list(self, folder: str) -> Iterator[Listed]:
+        with self._reporting("listed"):
+            for parent, _, names in os.walk(self.root / folder):
+                below = Path(parent).relative_to(self.root).as_posix()
+                for name in names:
+                    with suppress(FileNotFoundError):
+                        yield Listed(f"{below}/{name}".removeprefix("./"), Path(parent, name).stat().st_mtime)
+
+    def delete(self, keys: Sequence[str]) -> None:
+        with self._reporting("cleaned"):
+            for key in keys:
+                (self.root / key).unlink(missing_ok=True)
+
+    @contextmanager
+    def _reporting(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"The store {self} could not be {verb}: {error.strerror or error}.") from None
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

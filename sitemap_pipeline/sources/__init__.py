@@ -1,0 +1,1 @@
+"""Rows from SQL, files or Python, as snapshots of normalised pages."""

@@ -1,0 +1,32 @@
+"""A page's key, as text that sorts the same whatever type the database gave."""
+
+import re
+
+import polars as pl
+
+from sitemap_pipeline.sources.frames import as_text
+
+_BETWEEN_COLUMNS = "\x1f"
+TIE_BREAK = "\x00"
+
+
+def sortable(columns: list[pl.Series], *, fallback: pl.Series) -> pl.Series:
+    parts = [_in_number_order(as_text(column)) for column in columns]
+    if not parts:
+        return fallback.fill_null("")
+    if len(parts) == 1:
+        return parts[0].fill_null(fallback).fill_null("")
+    joined = pl.concat_str([part.fill_null("") for part in parts], separator=_BETWEEN_COLUMNS, ignore_nulls=True)
+    return pl.select(joined).to_series()
+
+
+def _in_number_order(text: pl.Series) -> pl.Series:
+    """A number's length goes before it as a control character. New ids then sort last, into the last chunk."""
+    lengths = pl.Series(["", *map(chr, range(1, 21))])
+    marks = pl.when(text.str.contains("^[0-9]{1,20}$")).then(text.str.len_bytes()).otherwise(0)
+    return lengths.gather(pl.select(marks).to_series()) + text.str.replace_all(TIE_BREAK, "", literal=True)
+
+
+def shown(key: str) -> str:
+    parts = key.partition(TIE_BREAK)[0].split(_BETWEEN_COLUMNS)
+    return ", ".join(re.sub(r"^[\x01-\x14](?=\d)", "", part) for part in parts)[:200] or "(no key)"

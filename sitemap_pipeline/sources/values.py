@@ -1,0 +1,37 @@
+"""The small optional values of a page. Each reader gives the value in normal form, or None if it is not valid."""
+
+import re
+from decimal import Decimal
+from typing import get_args
+
+from sitemap_pipeline.config.source import Frequency
+
+FREQUENCIES: tuple[str, ...] = get_args(Frequency)
+
+_FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "x", "1", "1.0", "\x01"), "yes"),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0", "\x00"), "no"),
+}
+
+
+def changefreq(text: str) -> str | None:
+    return text.lower() if text.lower() in FREQUENCIES else None
+
+
+def decimal(text: str, *, most: int) -> str | None:
+    if not re.fullmatch(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE]-?[0-9]{1,2})?", text):
+        return None
+    number = Decimal(text.replace(",", "."))
+    if number > most:
+        return None
+    written = f"{round(number, 17):f}".rstrip("0")
+    return written + "0" * written.endswith(".")
+
+
+def priority(text: str) -> str | None:
+    return decimal(text, most=1)
+
+
+def flag(text: str) -> str | None:
+    """`yes` or `no`."""
+    return _FLAGS.get(text.lower())

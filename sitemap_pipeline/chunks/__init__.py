@@ -1,0 +1,1 @@
+"""Pages to files: duplicates, alternates, boundaries and XML."""

@@ -1,0 +1,146 @@
+"""Where one chunk ends and the next begins.
+
+Key ranges carry over from the current publication and are kept like the leaves of a B-tree: a range that overflows is
+halved, and one under half full joins its neighbour. So one row changes at most two chunks, and none is thin.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sitemap_pipeline.chunks.entries import RENDERER_VERSION, Numbers
+from sitemap_pipeline.protocol import limits, xml
+from sitemap_pipeline.publication.manifest import Chunk
+
+_ENVELOPE = len(xml.URLSET_START) + len(xml.URLSET_END)
+# Halving by bytes can miss the middle by one entry. Such a half must not count as thin in the next run.
+_THIN_BYTES = 0.42
+
+
+class Range(NamedTuple):
+    number: int
+    first_key: str
+    last_key: str
+    urls: int
+    size: int
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Rows:
+    keys: pl.Series
+    offsets: Numbers
+    """The bytes before each row and after the last, from any starting value."""
+    digests: Numbers
+    numbers: tuple[int, ...] = ()
+    """Of the chunks that these rows' ranges were."""
+
+    @classmethod
+    def of(cls, keys: pl.Series, sizes: Numbers, digests: Numbers) -> "Rows":
+        return cls(keys, np.concatenate([[0], sizes.cumsum()]), digests)
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    @property
+    def size(self) -> int:
+        return int(self.offsets[-1] - self.offsets[0])
+
+    def cut(self, at: int) -> tuple["Rows", "Rows"]:
+        head = Rows(self.keys[:at], self.offsets[: at + 1], self.digests[:at], self.numbers[:1])
+        return head, Rows(self.keys[at:], self.offsets[at:], self.digests[at:], self.numbers[1:])
+
+    def __add__(self, other: "Rows") -> "Rows":
+        numbers = self.numbers + other.numbers
+        if not len(self) or not len(other):
+            return replace(self if len(self) else other, numbers=numbers)
+        offsets = np.concatenate([self.offsets, other.offsets[1:] - other.offsets[0] + self.offsets[-1]])
+        return Rows(pl.concat([self.keys, other.keys]), offsets, np.concatenate([self.digests, other.digests]), numbers)
+
+
+_NO_ROWS = Rows.of(pl.Series(dtype=pl.String), np.empty(0, np.int64), np.empty(0, np.int64))
+
+
+class Cutter:
+    """Takes one source and culture's rows in key order, and holds at most about three files' worth of them."""
+
+    def __init__(self, previous: Sequence[Chunk], *, most_urls: int) -> None:
+        self._most_urls, self._most_bytes = most_urls, limits.BYTES_PER_FILE - _ENVELOPE
+        self._ahead = deque(sorted(previous, key=lambda chunk: chunk.first_key))
+        self._open = self._next_range()
+        self._held = _NO_ROWS
+        self._start: Rows | None = _NO_ROWS
+        self._ranges: list[Range] = []
+
+    def add(self, rows: Rows) -> None:
+        if self._start is not None:
+            # Whatever came before, rows that fit in one file are one file.
+            rows = self._start + rows
+            self._start = rows if self._fits(rows) else None
+            if self._start is not None:
+                return
+        while self._ahead and (at := rows.keys.search_sorted(self._ahead[0].first_key, side="left")) < len(rows):
+            inside, rows = rows.cut(at)
+            self._extend(inside)
+            self._close(self._open)
+            self._open = self._next_range()
+        self._extend(rows)
+
+    def finish(self) -> list[Range]:
+        self._close(self._open if self._start is None else replace(self._start, numbers=(1,)))
+        self._emit(self._held)
+        taken = {each.number for each in self._ranges}
+        free = (number for number in count(1) if number not in taken)
+        return [each if each.number else each._replace(number=next(free)) for each in self._ranges]
+
+    def _next_range(self) -> Rows:
+        return replace(_NO_ROWS, numbers=(self._ahead.popleft().number,) if self._ahead else ())
+
+    def _extend(self, rows: Rows) -> None:
+        self._open += rows
+        while not self._fits(self._open, files=2):
+            full, self._open = self._open.cut(self._longest_head(self._open))
+            self._close(full)
+
+    def _close(self, rows: Rows) -> None:
+        if not len(rows):
+            return
+        if self._is_thin(self._held) or self._is_thin(rows):
+            rows = self._held + rows
+        else:
+            self._emit(self._held)
+        while not self._fits(rows):
+            head, rows = rows.cut(self._cut_point(rows))
+            self._emit(head)
+        self._held = rows
+
+    def _cut_point(self, rows: Rows) -> int:
+        longest = self._longest_head(rows)
+        shortest = max(len(rows) - self._most_urls, int(rows.offsets.searchsorted(rows.offsets[-1] - self._most_bytes)))
+        by_bytes = int(rows.offsets.searchsorted(rows.offsets[0] + rows.size // 2))
+        middle = (len(rows) + 1) // 2 if len(rows) > self._most_urls else by_bytes
+        return min(max(middle, shortest), longest)
+
+    def _longest_head(self, rows: Rows) -> int:
+        fitting = int(rows.offsets.searchsorted(rows.offsets[0] + self._most_bytes, side="right")) - 1
+        return max(1, min(self._most_urls, fitting))
+
+    def _fits(self, rows: Rows, *, files: int = 1) -> bool:
+        return len(rows) <= 1 or (len(rows) <= files * self._most_urls and rows.size <= files * self._most_bytes)
+
+    def _is_thin(self, rows: Rows) -> bool:
+        return 2 * len(rows) < self._most_urls and rows.size < _THIN_BYTES * self._most_bytes
+
+    def _emit(self, rows: Rows) -> None:
+        if len(rows):
+            fingerprint = sha256(b"%d" % RENDERER_VERSION + rows.digests.tobytes()).hexdigest()[:32]
+            number = min(rows.numbers, default=0)
+            self._ranges.append(
+                Range(number, rows.keys[0], rows.keys[-1], len(rows), rows.size + _ENVELOPE, fingerprint)
+            )

@@ -1,0 +1,1 @@
+"""The steps of one generation, free of Dagster: read, build, validate, publish, announce."""

@@ -1,0 +1,1 @@
+"""Findings about sitemap files. The gate and the audit share them."""

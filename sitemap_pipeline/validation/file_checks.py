@@ -1,0 +1,74 @@
+"""The rules for one file as a whole, whichever way it was read."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from sitemap_pipeline.protocol import limits, url_columns, xml
+from sitemap_pipeline.validation.document import Document
+from sitemap_pipeline.validation.findings import Finding, for_rows
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a file stands."""
+
+    file: str
+    now: float
+    scope: str | None = None
+    """What its URLs must start with."""
+    disallowed: Callable[[pl.Series], pl.Series] | None = None
+    """Which of some URLs robots.txt forbids."""
+
+
+def check_file(document: Document, size: int, place: Place) -> Iterator[Finding]:
+    entries, file, loc = document.entries, place.file, pl.col("loc")
+    yield from document.findings
+    if size > limits.BYTES_PER_FILE:
+        yield Finding("limit", file, 1, f"{size:,} bytes, and the limit is {limits.BYTES_PER_FILE:,}")
+    articles = entries.drop_nulls("news_date")
+    for rows, most, noun in (
+        (entries, limits.ENTRIES_PER_FILE, "entries"),
+        (articles, limits.NEWS_PER_FILE, "articles"),
+    ):
+        if rows.height > most:
+            yield Finding("limit", file, rows["line"][most], f"{rows.height:,} {noun}, and the limit is {most:,}")
+    if articles.height:
+        old = articles.filter(pl.col("news_date") < xml.timestamp(place.now - limits.NEWS_AGE.total_seconds()))
+        yield from for_rows("news-age", file, old, "an article of {news_date} is over two days old")
+    misfits = ~entries["loc"].str.len_bytes().is_between(limits.SHORTEST_URL, limits.LONGEST_URL)
+    if misfits.any():
+        rows = entries.filter(misfits).with_columns(length=loc.str.len_bytes())
+        yield from for_rows("url-length", file, rows, "{loc} has {length} characters")
+    if place.scope and not (inside := entries["loc"].str.starts_with(place.scope)).all():
+        # A URL that is not absolute has a finding of its own, and a bare origin stands for its root.
+        outside = entries.filter(~inside & loc.str.contains("^[A-Za-z]+://") & (loc + "/" != place.scope))
+        yield from for_rows(
+            "scope", file, outside.with_columns(scope=pl.lit(place.scope)), "{loc} is not under {scope}"
+        )
+    if place.disallowed:
+        forbidden = entries.filter(place.disallowed(entries["loc"]))
+        yield from for_rows("disallowed", file, forbidden, "robots.txt disallows {loc}")
+
+
+def with_hashes(entries: pl.DataFrame) -> pl.DataFrame:
+    """Adds what the rules across a set need.
+
+    `url` and `alternates` are hashes. `own` counts the links that name the page itself and `others` those that do
+    not, so pages with the same alternates return all of them exactly when their `own` add up to the whole set.
+    """
+    entries = entries.with_columns(url=entries["loc"].hash())
+    links = entries["links"]
+    if not links.str.len_bytes().max():
+        zero = pl.lit(0, pl.UInt16)
+        return entries.with_columns(alternates=pl.lit(0, pl.UInt64), own=zero, others=zero)
+    own = links.str.count_matches('="' + url_columns.escape(entries["loc"]) + '"/', literal=True)
+    others = links.str.count_matches("<", literal=True) - own
+    counts = {name: n.clip(upper_bound=65_535).cast(pl.UInt16) for name, n in (("own", own), ("others", others))}
+    return entries.with_columns(alternates=links.hash(), **counts)
+
+
+def check_self_links(entries: pl.DataFrame, file: str) -> Iterator[Finding]:
+    if (found := (entries["own"] == 0) & (entries["others"] > 0)).any():
+        yield from for_rows("hreflang-self", file, entries.filter(found), "the alternates of {loc} leave it out")

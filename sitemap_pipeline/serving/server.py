@@ -1,0 +1,44 @@
+"""Run the app on Granian."""
+
+import os
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+from granian.constants import Interfaces
+from granian.log import LogLevels
+from granian.server import Server
+
+from sitemap_pipeline.config.loading import SITE_VARIABLE
+from sitemap_pipeline.errors import ConfigError
+
+
+def free_address(host: str, port: int) -> str:
+    """Granian would share a port that is in use with whatever is on it, so try the port first."""
+    try:
+        family, *_, address = socket.getaddrinfo("127.0.0.1" if host == "localhost" else host, port)[0]
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0]
+        raise ConfigError(f"Cannot listen on {host}:{port}: {cause}. Choose another port.") from None
+    return str(address[0])
+
+
+def name_sites(files: Sequence[Path]) -> None:
+    """For the processes that this one starts."""
+    os.environ[SITE_VARIABLE] = os.pathsep.join(str(file.absolute()) for file in files)
+
+
+def serve(*, address: str, port: int, workers: int) -> None:
+    Server(
+        "sitemap_pipeline.serving.app:create_app",
+        factory=True,
+        interface=Interfaces.ASGINL,
+        address=address,
+        port=port,
+        workers=workers,
+        websockets=False,
+        respawn_failed_workers=True,
+        workers_kill_timeout=5,
+        log_level=LogLevels.warning,
+    ).serve()

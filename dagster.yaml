@@ -1,0 +1,38 @@
+# Dagster's configuration for sitemap-pipeline. The commands copy it into a Dagster home that has none.
+
+# PostgreSQL when DAGSTER_POSTGRES_URL is set, else SQLite in the Dagster home.
+storage:
+  custom:
+    module: sitemap_pipeline.orchestration.storage
+    class: StorageFromEnvironment
+
+# Dagster's queue, which also turns down a second generation while one is queued or running.
+run_coordinator:
+  module: sitemap_pipeline.orchestration.coordinator
+  class: OneGenerationCoordinator
+  config:
+    dequeue_interval_seconds: 1
+
+# Each site has a pool, so its backfill runs wait their turn.
+concurrency:
+  pools:
+    granularity: run
+    default_limit: 1
+
+# The schedule ticks each minute and mostly skips; Dagster would keep those ticks for ever.
+retention:
+  schedule:
+    purge_after_days: {skipped: 2, failure: 30, success: 30}
+  sensor:
+    purge_after_days: {skipped: 1, failure: 7, success: 7}
+
+telemetry:
+  enabled: false
+
+nux:
+  enabled: false
+
+# The steps report through events, and capturing their output would start two more processes for each run.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager

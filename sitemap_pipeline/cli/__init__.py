@@ -1,0 +1,1 @@
+"""Arguments in, tables or JSON out. Commands import what they need when they run, to start fast."""

@@ -1,0 +1,43 @@
+"""Options that several commands have, and the things that they name."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sitemap_pipeline.errors import ConfigError
+
+if TYPE_CHECKING:
+    from sitemap_pipeline.orchestration.upkeep import Upkeep
+    from sitemap_pipeline.publication.site_store import SiteStore
+
+_FOUND = "Defaults to SITEMAP_SITE, then to sitemap.yaml in the current folder."
+
+SiteFile = Annotated[list[Path] | None, typer.Option("--site", metavar="FILE", help=f"The site file. {_FOUND}")]
+SiteFiles = Annotated[
+    list[Path] | None, typer.Option("--site", metavar="FILE", help=f"Repeat it for several. {_FOUND}")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
+AllowDrop = Annotated[bool, typer.Option("--allow-drop", help="Accept a large loss of URLs, for this run only.")]
+
+
+def homes_of(given: list[Path] | None) -> list["SiteStore"]:
+    from sitemap_pipeline.config.loading import site_files
+    from sitemap_pipeline.publication.site_store import open_sites
+
+    return open_sites(site_files(given or ()))
+
+
+def home_of(given: list[Path] | None) -> "SiteStore":
+    homes = homes_of(given)
+    if len(homes) > 1:
+        raise ConfigError("This command works on one site. Name it with a single --site.")
+    return homes[0]
+
+
+def upkeep_of(given: list[Path] | None) -> "Upkeep":
+    home = home_of(given)
+    from sitemap_pipeline.orchestration.home import open_instance
+    from sitemap_pipeline.orchestration.upkeep import Upkeep
+
+    return Upkeep(home, open_instance(home.site))

@@ -1,0 +1,107 @@
+"""init, check, serve and dev."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sitemap_pipeline.cli.options import AsJson, SiteFile, SiteFiles, home_of, homes_of
+from sitemap_pipeline.cli.output import counted, progress, report, say, show_source_problems, warn
+
+app = typer.Typer()
+
+Port = Annotated[int, typer.Option(min=1, max=65_535, help="The public app's port.")]
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", show_default=False)] = Path(),
+    demo: Annotated[bool, typer.Option("--demo", help="Also write a SQLite catalogue to go with it.")] = False,
+) -> None:
+    """Write a commented site file."""
+    from sitemap_pipeline.starter.files import write_starter
+
+    file = write_starter(folder, demo=demo)
+    site = "" if folder == Path() else f" --site {file}"
+    say(f"Wrote {file}." + ("" if demo else " Put in your origin, cultures and sources."))
+    say(f"Next: sitemap-pipeline check{site}, then sitemap-pipeline generate{site}")
+
+
+@app.command()
+def check(site: SiteFile = None, as_json: AsJson = False) -> None:
+    """Check the site file, databases and store, and preview each source. Publishes nothing."""
+    home = home_of(site)
+    from sitemap_pipeline.inspection.preview import PREVIEW_ROWS, check_site
+
+    with progress():
+        found, status = check_site(home)
+
+    def show(found: dict[str, Any]) -> None:
+        say(f"Store: {found['store']['location']} ({'ok' if found['store']['ok'] else 'failed'})")
+        say(f"Cultures: {', '.join(found['cultures'])}")
+        for source in found["sources"]:
+            rows = "the first " * (source["rows_read"] >= PREVIEW_ROWS) + counted(source["rows_read"], "row")
+            say(f"{source['name']}: " + (f"{counted(source['urls'], 'URL')} from {rows}" if source["ok"] else "failed"))
+            for url in source["first_urls"]:
+                say(f"  {url}")
+            show_source_problems([source])
+        if found["ok"]:
+            say("All is well. Publish with `sitemap-pipeline generate`.")
+
+    report(found, show, as_json=as_json)
+    for kind, lines in (("Warning", found["warnings"]), ("Error", found["errors"])):
+        for line in lines:
+            warn(f"{kind}: {line}")
+    raise typer.Exit(status)
+
+
+@app.command()
+def serve(
+    site: SiteFiles = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="Server processes.")] = 1,
+) -> None:
+    """Serve robots.txt and the published sitemaps."""
+    from sitemap_pipeline.serving import server
+
+    server.name_sites([home.site.file for home in homes_of(site)])
+    address = server.free_address(host, port)
+    warn(f"Serving http://{host}:{port}/robots.txt and http://{host}:{port}/sitemap.xml")
+    server.serve(address=address, port=port, workers=workers)
+
+
+@app.command()
+def dev(
+    site: SiteFiles = None,
+    port: Port = 8000,
+    ui_port: Annotated[int, typer.Option(min=1, max=65_535, help="The port of Dagster's UI.")] = 3000,
+) -> None:
+    """Run Dagster's UI and daemon and the public app together, on loopback."""
+    from sitemap_pipeline.serving import server
+
+    homes = homes_of(site)
+    server.name_sites([home.site.file for home in homes])
+    for each in (port, ui_port):
+        server.free_address("127.0.0.1", each)
+    from sitemap_pipeline.orchestration.dev import run_dev
+
+    warn(f"Dagster's UI will be at http://127.0.0.1:{ui_port} in a few seconds. Stop all with Ctrl-C.")
+    run_dev(homes, port=port, ui_port=ui_port)
+
+
+@app.command()
+def home(site: SiteFile = None) -> None:
+    """Prepare Dagster's home, for a webserver and daemon of your own, and print its path."""
+    first = homes_of(site)[0]
+    from sitemap_pipeline.orchestration.home import open_instance
+
+    say(open_instance(first.site).root_directory)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of the site file, for editors."""
+    from sitemap_pipeline.config.schema import site_schema
+
+    print(site_schema(), end="")

@@ -1,0 +1,1 @@
+"""Questions about a set of sitemaps: check, explain, export and audit."""

@@ -1,0 +1,1 @@
+"""What `init` writes: a commented site file, and the demo catalogue."""

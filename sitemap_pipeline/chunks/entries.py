@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sitemap_pipeline.chunks.windows import Mask, Window, mask
+from sitemap_pipeline.chunks.windows import Mask, Window, has_value, mask
 from sitemap_pipeline.protocol import hreflang, limits, url_columns, xml
 
 # Raise this with any change to the bytes that the same pages give.
@@ -29,7 +29,7 @@ class Piece:
     only: Mask | None = None
 
     def present(self, rows: slice) -> Mask:
-        there = mask(self.values[rows].is_not_null())
+        there = has_value(self.values[rows])
         return there if self.only is None else there & self.only[rows]
 
 
@@ -61,7 +61,7 @@ class EntryMaker:
             groups = self._fields(view.rows), self._links, self._media(view.rows, self._cultures[culture].origin)
             return Entries(start, tuple(filter(None, groups)), view.listed)
         if "news_date" not in view.rows.columns:
-            return Entries(start, (), view.listed & False)
+            return Entries(start, (), np.zeros_like(view.listed))
         fresh = view.listed & mask(view.rows["news_date"] > self._fresh_after)
         name, title = (view.rows[column].str.replace_many(xml.ENTITIES) for column in ("news_name", "news_title"))
         language = xml.element("news:language", hreflang.news_language(self._cultures[culture].hreflang))

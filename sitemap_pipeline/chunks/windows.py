@@ -29,6 +29,10 @@ def mask(values: pl.Series) -> Mask:
     return values.fill_null(False).to_numpy()
 
 
+def has_value(values: pl.Series) -> Mask:
+    return mask(values.is_not_null()) if values.has_nulls() else np.ones(len(values), np.bool_)
+
+
 @dataclass(frozen=True)
 class View:
     """One culture's side of a window. A URL is `base` and then the row's path."""
@@ -111,7 +115,7 @@ class Window:
 
     def _view(self, culture: Culture) -> View:
         rows = self._rows if self._is_plain else self._rows_of(culture)
-        listed, prefix = mask(rows["path"].is_not_null()), culture.prefix
+        listed, prefix = has_value(rows["path"]), culture.prefix
         faults: dict[str, pl.Series] = {}
         if "origin" in rows.columns and rows["origin"].count():
             # An absolute URL gets no prefix, so here the other paths take theirs now.
@@ -140,9 +144,9 @@ class Window:
         common = mask(rows["snapshot"] == snapshot)
         own = common & mask(rows["culture"] == culture.name) if "culture" in rows.columns else common & False
         if "culture" in rows.columns:
-            common = common & mask(rows["culture"].is_null())
+            common = common & ~has_value(rows["culture"])
         if "origin" in rows.columns:
-            absolute = common & mask(rows["origin"].is_not_null())
+            absolute = common & has_value(rows["origin"])
             own, common = own | absolute & mask(self._homes == culture.name), common & ~absolute
         is_shared = not own.any()
         if is_shared and snapshot in self._shared:

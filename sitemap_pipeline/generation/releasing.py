@@ -16,7 +16,7 @@ from sitemap_pipeline.publication.work import Candidate, Success
 from sitemap_pipeline.validation import guards
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.gate import check_stored
-from sitemap_pipeline.validation.summaries import Inspector
+from sitemap_pipeline.validation.inspector import Inspector
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def candidate_of(run: Run) -> tuple[Candidate, Manifest]:
 
 def inspector_of(run: Run, now: float) -> Inspector:
     codes = tuple(culture.hreflang for culture in run.cultures.values()) if run.settings.hreflang else ()
-    return Inspector(run.home.store, run.home.site.robots, codes, now)
+    return Inspector(run.home.store, run.home.site.robots, codes, now=now)
 
 
 def check_ahead(run: Run, chunks: Sequence[Chunk], *, now: float) -> None:

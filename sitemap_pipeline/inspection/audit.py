@@ -28,6 +28,8 @@ MAX_FILES = 100_000
 PAUSE_SECONDS = 0.5
 LONGEST_PAUSE = 10
 
+_HASHES = "^(url|alternates|own|others)$"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -99,7 +101,7 @@ class _Crawl:
                 if len(seen) > MAX_FILES:
                     raise ConfigError(f"The audit stops at {MAX_FILES:,} files. Give it one index at a time.")
                 self._visit(target)
-        summaries = lambda: ((path, pl.read_parquet(path, columns=_HASHES)) for path in self._stored)  # noqa: E731
+        summaries = lambda: ((path, pl.scan_parquet(path).select(_HASHES).collect()) for path in self._stored)  # noqa: E731
         self.findings += check_set(summaries, pl.read_parquet, expected=self.urls, whole=self._is_whole)
 
     def _visit(self, target: Target) -> None:
@@ -202,9 +204,6 @@ class _Crawl:
             rows = pl.concat([*best, pl.read_parquet(path, columns=["file", "line", "loc", "url"])])
             best = [rows.unique("loc", keep="first").bottom_k(count, by="url")]
         return best[0].sort("url").drop("url").iter_rows() if best else iter([])
-
-
-_HASHES = ["url", "alternates", "own", "others"]
 
 
 def _target(text: str) -> str | Path:

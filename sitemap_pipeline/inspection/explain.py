@@ -18,6 +18,7 @@ from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.paths import TOO_LONG
 from sitemap_pipeline.sources.snapshots import DUPLICATE, read_part
 from sitemap_pipeline.validation.guards import enabled_pairs
+from sitemap_pipeline.validation.scan import HEADER_LINES
 from sitemap_pipeline.validation.summaries import published_entries, published_hashes
 
 Row = dict[str, Any]
@@ -80,7 +81,7 @@ def _listings(home: SiteStore, manifest: Manifest, origin: str, url: str) -> Ite
     def look(chunk: Chunk) -> list[tuple[Chunk, int, str]]:
         if not (published_hashes(home.store, chunk)["url"] == wanted).any():
             return []
-        entries = published_entries(home.store, chunk).with_row_index("line", 3).filter(loc=url)
+        entries = published_entries(home.store, chunk).with_row_index("line", HEADER_LINES + 1).filter(loc=url)
         return [(chunk, line, entry) for line, entry in entries.select("line", "entry").iter_rows()]
 
     for found in in_parallel(look, (c for c in manifest.chunks if c.origin == origin), threads=home.store.threads):

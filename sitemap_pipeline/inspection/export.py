@@ -8,7 +8,7 @@ from typing import Any
 from sitemap_pipeline.config.types import host_of
 from sitemap_pipeline.errors import Refused, SitemapError
 from sitemap_pipeline.parallel import in_parallel
-from sitemap_pipeline.protocol import limits, parsing
+from sitemap_pipeline.protocol import parsing
 from sitemap_pipeline.publication.records import load
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.serving.catalog import Catalog, File
@@ -61,7 +61,7 @@ def _write(home: SiteStore, folder: Path, files: dict[str, File | bytes], *, for
                 path.write_bytes(file)
                 return path
             data = file.content if isinstance(file.content, bytes) else load(home.store, file.content)
-            path.write_bytes(parsing.gunzip(data, limits.BYTES_PER_FILE))
+            path.write_bytes(parsing.gunzip_own(data, file.size))
             os.utime(path, (file.changed_at, file.changed_at))
             return path
 

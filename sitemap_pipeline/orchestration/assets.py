@@ -115,14 +115,18 @@ def report_candidate(tracker: Tracker, candidate: Candidate) -> dict[str, figure
 def validated_asset(site: Site, names: Names) -> dg.AssetsDefinition:
     key = names.key("validated_sitemap")
 
-    @dg.asset(
-        key=key,
+    spec = dg.AssetSpec(
+        key,
         description="The gate. It reads the stored files back; only a set that passes every check can be published.",
         group_name=names("sitemap"),
         kinds={"xml"},
         deps=[names.key("chunks", source) for source in site.sources],
+    )
+
+    @dg.multi_asset(
+        name=key.to_python_identifier(),
+        specs=[spec],
         check_specs=[dg.AssetCheckSpec(n, asset=key, description=text, blocking=True) for n, text in CHECKS.items()],
-        dagster_type=dg.Nothing,
         **common(names),
     )
     def validated(context: dg.AssetExecutionContext, config: GateConfig) -> Iterator[Any]:

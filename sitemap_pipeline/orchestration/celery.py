@@ -31,7 +31,7 @@ def celery_executor(homes: list[SiteStore], broker: str) -> dg.ExecutorDefinitio
                     if Names.of(home.site).pool in pools:
                         tracker = Tracker(home, plan_context.instance, plan_context.dagster_run, lambda text: None)
                         held.enter_context(tracker.locked())
-                yield from super().execute(plan_context, execution_plan)
+                yield from super().execute(plan_context, execution_plan)  # type: ignore[no-untyped-call]
 
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
     def executor(context: dg.InitExecutorContext) -> dg.Executor:

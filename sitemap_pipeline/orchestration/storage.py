@@ -2,15 +2,25 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-# Dagster documents this class for dagster.yaml, but exports it from no public module.
+import sqlalchemy as sa
+
+# Dagster documents these classes for dagster.yaml, but exports them from no public module.
+from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 
 
 class StorageFromEnvironment(DagsterSqliteStorage):
     """dagster.yaml has no conditions, and must not hold the password."""
+
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+        super().__init__(base_dir, inst_data)
+        self._event_log_storage = _EventLog(str(Path(self._event_log_storage.path_for_shard("index")).parent))
 
     @classmethod
     def config_type(cls) -> dict[str, Any]:
@@ -20,10 +30,37 @@ class StorageFromEnvironment(DagsterSqliteStorage):
     def from_config_value(cls, inst_data: Any, config_value: Mapping[str, Any]) -> Any:
         url = os.environ.get("DAGSTER_POSTGRES_URL")
         if not url:
-            return DagsterSqliteStorage(os.environ["DAGSTER_HOME"], inst_data=inst_data)
+            return cls(os.environ["DAGSTER_HOME"], inst_data=inst_data)
         from dagster_postgres import DagsterPostgresStorage
 
         return DagsterPostgresStorage(with_driver(url), inst_data=inst_data)
+
+
+class _EventLog(SqliteEventLogStorage):
+    """Dagster's own files and tables. It makes an engine for every event, which takes most of a small run's time."""
+
+    def __init__(self, base_dir: str) -> None:
+        self._engine = lru_cache(maxsize=8)(self._new_engine)
+        super().__init__(base_dir)
+
+    def index_connection(self) -> AbstractContextManager[sa.Connection]:
+        return self.run_connection("index")
+
+    @contextmanager
+    def run_connection(self, run_id: str | None = None) -> Iterator[sa.Connection]:
+        with self._engine(run_id).begin() as connection:
+            yield connection
+
+    def has_table(self, table_name: str) -> bool:
+        with self.index_connection() as connection:
+            return connection.dialect.has_table(connection, table_name)
+
+    def _new_engine(self, shard: str) -> sa.Engine:
+        with super().run_connection(shard):  # creates the tables
+            pass
+        # The UI follows a run by watching its file, which changes only when the last connection closes.
+        pool: dict[str, Any] = {"max_overflow": -1} if shard == "index" else {"poolclass": sa.NullPool}
+        return sa.create_engine(self.conn_string_for_shard(shard), connect_args={"timeout": 30}, **pool)
 
 
 def with_driver(url: str) -> str:

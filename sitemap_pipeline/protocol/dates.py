@@ -30,6 +30,7 @@ TOO_EARLY = f"is before {EARLIEST}"
 TOO_LATE = "is over a day ahead"
 
 _ISO_TIME = rf"^{_DAY}[T ]{_TIME}(?:\.[0-9]+)?"
+_REWRITTEN = pl.concat_str(pl.col("time").str.head(10), pl.lit("T"), pl.col("time").str.slice(11, 8), pl.lit("Z"))
 _ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 
 
@@ -66,7 +67,7 @@ class DateReader:
     def _from_text(self, text: pl.Series, dates: pl.Series) -> pl.Series:
         utc = "(?:Z|[+]00(?::?00)?)" + ("?" if self.timezone == "UTC" else "")
         spellings = {
-            f"{_ISO_TIME}{utc}$": lambda some: some.str.head(10) + "T" + some.str.slice(11, 8) + "Z",
+            f"{_ISO_TIME}{utc}$": lambda some: some.to_frame("time").select(_REWRITTEN).to_series(),
             f"^{_DAY}$": lambda some: some,
             f"{_ISO_TIME}$": lambda some: self._from_times(_iso(some, "")),
             f"{_ISO_TIME}{_OFFSET}(?::?[0-5][0-9])?$": lambda some: self._from_times(_iso(some, "%#z")),

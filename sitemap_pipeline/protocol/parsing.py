@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote
 
 from isal import isal_zlib
@@ -14,6 +14,7 @@ from lxml import etree
 SAFE: dict[str, Any] = {"resolve_entities": "internal", "no_network": True, "load_dtd": False, "huge_tree": False}
 GZIP_MAGIC = b"\x1f\x8b"
 
+_GzipError = cast(type[Exception], isal_zlib.IsalError)
 _schemas = threading.local()
 _loading = threading.Lock()
 
@@ -63,6 +64,17 @@ def unpacked(data: bytes, limit: int) -> bytes:
     return gunzip(data, limit) if data.startswith(GZIP_MAGIC) else data
 
 
+def gunzip_own(data: bytes, size: int) -> bytes:
+    """For what we compressed ourselves. Knowing the size makes it twice as fast."""
+    try:
+        text = isal_zlib.decompress(data, wbits=31, bufsize=size + 1)
+    except _GzipError as error:
+        raise ValueError(f"its gzip data is damaged or truncated ({error})") from None
+    if int.from_bytes(data[-4:], "little") != len(text):
+        raise ValueError("something follows its gzip data")
+    return text
+
+
 def gunzip(data: bytes, limit: int) -> bytes:
     """Raises ValueError for broken data, and TooLarge as soon as the output passes the limit."""
     members: list[bytes] = []
@@ -71,7 +83,7 @@ def gunzip(data: bytes, limit: int) -> bytes:
         inflater = isal_zlib.decompressobj(wbits=31)
         try:
             members.append(inflater.decompress(data, left + 1))
-        except isal_zlib.IsalError as error:
+        except _GzipError as error:
             raise ValueError(f"its gzip data is damaged ({error})") from None
         left -= len(members[-1])
         if left < 0:

@@ -11,6 +11,8 @@ from sitemap_pipeline.protocol.robots import Ranked
 def where_flagged(values: pl.Series, flagged: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
     if not flagged.any():
         return values
+    if flagged.sum() == len(values):
+        return change(values)
     return values.clone().scatter(flagged.arg_true(), change(values.filter(flagged)))
 
 

@@ -7,7 +7,7 @@ from typing import IO
 
 import polars as pl
 
-RUN_BYTES = 128 << 20
+RUN_BYTES = 224 << 20
 BLOCKS_PER_RUN = 128
 
 
@@ -57,7 +57,7 @@ def _sorted(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 def _write(file: IO[bytes], run: pl.DataFrame) -> Iterator[_Block]:
     for block in run.iter_slices(run.height // BLOCKS_PER_RUN + 1):
-        data = block.write_ipc(None, compression="lz4").getvalue()
+        data = block.write_ipc(None).getvalue()
         yield _Block(block["key"][0], file.tell(), len(data), size_of(block))
         file.write(data)
 

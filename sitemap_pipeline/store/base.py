@@ -21,7 +21,7 @@ class Listed(NamedTuple):
 
 
 class Store(ABC):
-    threads = CPU_THREADS
+    threads = CPU_THREADS + 1
     """How many threads keep the processors busy, given the time spent waiting for this store."""
 
     @abstractmethod

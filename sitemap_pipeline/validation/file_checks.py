@@ -57,12 +57,12 @@ def with_hashes(entries: pl.DataFrame) -> pl.DataFrame:
 
     `url` and `alternates` are hashes. `own` counts the links that name the page itself and `others` those that do
     not, so pages with the same alternates return all of them exactly when their `own` add up to the whole set.
+    A file without any alternates gets only `url`.
     """
     entries = entries.with_columns(url=entries["loc"].hash())
     links = entries["links"]
     if not links.str.len_bytes().max():
-        zero = pl.lit(0, pl.UInt16)
-        return entries.with_columns(alternates=pl.lit(0, pl.UInt64), own=zero, others=zero)
+        return entries
     own = links.str.count_matches('="' + url_columns.escape(entries["loc"]) + '"/', literal=True)
     others = links.str.count_matches("<", literal=True) - own
     counts = {name: n.clip(upper_bound=65_535).cast(pl.UInt16) for name, n in (("own", own), ("others", others))}
@@ -70,5 +70,5 @@ def with_hashes(entries: pl.DataFrame) -> pl.DataFrame:
 
 
 def check_self_links(entries: pl.DataFrame, file: str) -> Iterator[Finding]:
-    if (found := (entries["own"] == 0) & (entries["others"] > 0)).any():
+    if "own" in entries.columns and (found := (entries["own"] == 0) & (entries["others"] > 0)).any():
         yield from for_rows("hreflang-self", file, entries.filter(found), "the alternates of {loc} leave it out")

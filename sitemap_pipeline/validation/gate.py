@@ -13,7 +13,7 @@ from sitemap_pipeline.validation.document import parse
 from sitemap_pipeline.validation.file_checks import Place, check_file
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.set_checks import check_set
-from sitemap_pipeline.validation.summaries import Inspector
+from sitemap_pipeline.validation.inspector import Inspector
 
 CHECKS = {
     "stored_intact": "Every file is in the store, whole, with the bytes that it is named for.",

@@ -18,6 +18,8 @@ F = TypeVar("F")
 # Enough to show what is wrong, without reading a broken set of any size into memory.
 MOST_SUSPECTS = 100_000
 
+_NO_ALTERNATES = pl.lit(0, pl.UInt64).alias("alternates")
+
 
 def check_set(
     summaries: Callable[[], Iterable[tuple[F, pl.DataFrame]]],
@@ -31,7 +33,7 @@ def check_set(
     with buckets(expected=expected) as seen, buckets(width=2, expected=expected) as linked:
         for _, summary in summaries():
             seen.add(summary["url"].to_numpy())
-            if (own := summary.filter(pl.col("own") > 0)).height:
+            if "own" in summary.columns and (own := summary.filter(pl.col("own") > 0)).height:
                 counts = own["own"].to_numpy().astype(np.uint64) << 32 | (own["own"] + own["others"]).to_numpy()
                 linked.add(own["alternates"].to_numpy(), counts)
         repeated = pl.Series(seen.repeated()[:MOST_SUSPECTS]).implode()
@@ -41,10 +43,11 @@ def check_set(
         return
 
     def rows_where(condition: pl.Expr) -> pl.DataFrame:
-        files = [file for file, summary in summaries() if summary.select(condition.any()).item()]
-        found = [
-            reread(file).filter(condition).select("file", "line", "loc", "links", "url", "alternates") for file in files
-        ]
+        def matching(rows: pl.DataFrame) -> pl.DataFrame:
+            return (rows if "alternates" in rows.columns else rows.with_columns(_NO_ALTERNATES)).filter(condition)
+
+        files = [file for file, summary in summaries() if matching(summary).height]
+        found = [matching(reread(file)).select("file", "line", "loc", "links", "url", "alternates") for file in files]
         return pl.concat(found) if found else pl.DataFrame()
 
     suspects = rows_where(is_repeated | is_unreturned)

@@ -18,22 +18,38 @@ class Buckets:
 
     def __init__(self, folder: Path, *, width: int, expected: int) -> None:
         self._width = width
+        self._held: list[Hashes] = []
+        self._size = 0
         self._files = [folder / str(number) for number in range(expected * width * 8 // BUCKET_BYTES + 1)]
 
     def add(self, *columns: Hashes) -> None:
-        records = np.column_stack(columns)
-        groups = [records]
-        if len(self._files) > 1:
-            bucket = (((columns[0] >> 32) * len(self._files)) >> 32).astype(np.uint16)
-            ends = np.bincount(bucket, minlength=len(self._files)).cumsum()
-            groups = np.split(records.take(bucket.argsort(kind="stable"), axis=0), ends[:-1])
-        for path, group in zip(self._files, groups, strict=True):
-            with path.open("ab") as file:
-                file.write(group.data)
+        self._held.append(np.column_stack(columns))
+        self._size += self._held[-1].nbytes
+        if self._size > BUCKET_BYTES // 2 and len(self._files) > 1:
+            self._spill()
 
     def __iter__(self) -> Iterator[Hashes]:
-        for path in filter(Path.exists, self._files):
+        """Once only."""
+        if len(self._files) == 1:
+            yield self._take()
+            return
+        self._spill()
+        for path in self._files:
             yield np.fromfile(path, np.uint64).reshape(-1, self._width)
+
+    def _take(self) -> Hashes:
+        records = np.concatenate([np.empty((0, self._width), np.uint64), *self._held])
+        self._held, self._size = [], 0
+        return records
+
+    def _spill(self) -> None:
+        records = self._take()
+        bucket = (((records[:, 0] >> 32) * len(self._files)) >> 32).astype(np.uint16)
+        ends = np.bincount(bucket, minlength=len(self._files)).cumsum()
+        groups = np.split(records.take(bucket.argsort(kind="stable"), axis=0), ends[:-1])
+        for path, group in zip(self._files, groups, strict=True):
+            with path.open("ab") as file:
+                group.tofile(file)
 
     def repeated(self) -> Hashes:
         """The first numbers that were added more than once, sorted."""

@@ -26,7 +26,7 @@ app.add_typer(settings.app, name="settings")
 
 def main() -> None:
     # Importing Dagster makes objects by the million and frees none, so collecting at the usual pace only costs time.
-    gc.set_threshold(200_000, 50, 50)
+    gc.set_threshold(1_000_000, 50, 50)
     # NumPy's thread pool is of no use here, and spins on a core while it starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A process started with `&` inherits an ignored SIGINT.

@@ -12,7 +12,9 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, hide_input_in_errors=True, defer_build=True
+    )
 
 
 def parse_origin(text: str) -> str:

@@ -8,7 +8,6 @@ from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import Damaged, Refused, StoreError
 from sitemap_pipeline.generation.differences import compare
 from sitemap_pipeline.generation.run import Run
-from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol.hosts import unfit_for_crawlers
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.pointer import Changes, Receipt
@@ -45,13 +44,12 @@ def candidate_of(run: Run) -> tuple[Candidate, Manifest]:
 
 
 def inspector_of(run: Run, now: float) -> Inspector:
-    codes = tuple(culture.hreflang for culture in run.cultures.values()) if run.settings.hreflang else ()
-    return Inspector(run.home.store, run.home.site.robots, codes, now=now)
+    return Inspector(run.home.store, run.home.site.robots, run.cultures, now=now)
 
 
 def check_ahead(run: Run, chunks: Sequence[Chunk], *, now: float) -> None:
     """Do the gate's reading of some chunks early. One that passes leaves a summary; the gate reads any other again."""
-    for number, _ in enumerate(in_parallel(inspector_of(run, now).inspect, chunks), 1):
+    for number, _ in enumerate(inspector_of(run, now).inspect(chunks), 1):
         run.progress(f"{number:,} of {len(chunks):,} files checked")
 
 

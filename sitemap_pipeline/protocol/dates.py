@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -52,6 +53,8 @@ class DateReader:
             .then(pl.lit(TOO_LATE))
         )
         problems = dates.select(problem).to_series()
+        if not problems.count():
+            return dates["date"], problems
         return dates.select(pl.when(problems.is_null()).then(date)).to_series(), problems
 
     def _dates(self, values: pl.Series) -> pl.Series:
@@ -66,7 +69,7 @@ class DateReader:
 
     def _from_text(self, text: pl.Series, dates: pl.Series) -> pl.Series:
         utc = "(?:Z|[+]00(?::?00)?)" + ("?" if self.timezone == "UTC" else "")
-        spellings = {
+        spellings: dict[str, Callable[[pl.Series], pl.Series]] = {
             f"{_ISO_TIME}{utc}$": lambda some: some.to_frame("time").select(_REWRITTEN).to_series(),
             f"^{_DAY}$": lambda some: some,
             f"{_ISO_TIME}$": lambda some: self._from_times(_iso(some, "")),
@@ -79,7 +82,9 @@ class DateReader:
             if dates.null_count() == text.null_count():
                 break
             found = text.str.contains(spelling) & dates.is_null()
-            dates = dates.fill_null(where_flagged(text, found, convert).zip_with(found, dates))
+            if found.sum() == len(text):
+                return convert(text)
+            dates = where_flagged(text, found, convert).zip_with(found.fill_null(False), dates)
         return dates
 
     def _in_own_format(self, text: pl.Series) -> pl.Series:

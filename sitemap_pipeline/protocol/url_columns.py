@@ -1,5 +1,7 @@
 """The URL rules for whole columns. Only rows that a scan flags pay for encoding."""
 
+import re
+import string
 from collections.abc import Callable
 
 import polars as pl
@@ -25,11 +27,12 @@ def by_distinct(values: pl.Series, convert: Callable[[str], str | None]) -> pl.S
 
 def encode(values: pl.Series, safe: str) -> pl.Series:
     unsafe = f"[^{urls.characters(safe)}]"
+    kept = re.sub(unsafe, "", string.printable).encode() + b"%"
 
     def encode_all(flagged: pl.Series) -> pl.Series:
         flagged = where_flagged(flagged, flagged.str.contains("%", literal=True), _encode_stray_percent)
-        escapes = {c: urls.encode(c, safe) for c in set(flagged.str.join().item()) if c != "%"}
-        escapes = {character: escape for character, escape in escapes.items() if escape != character}
+        odd = flagged.str.join().cast(pl.Binary).item().translate(None, kept).decode()
+        escapes = {character: urls.encode(character, safe) for character in set(odd)}
         return flagged.str.replace_many(escapes) if escapes else flagged
 
     return where_flagged(values, values.str.contains(unsafe), encode_all)

@@ -29,7 +29,7 @@ OWN_SCHEME = "\x02"
 FORBIDDEN = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]"
 
 _FORBIDDEN = re.compile(rf"{FORBIDDEN}|[\ud800-\udfff]")
-_ESCAPES = str.maketrans(ENTITIES)
+_SPECIAL = re.compile(f"[{''.join(ENTITIES)}]")
 
 
 def clean(text: str) -> str:
@@ -38,11 +38,11 @@ def clean(text: str) -> str:
 
 
 def escape(text: str) -> str:
-    return text.translate(_ESCAPES)
+    return _SPECIAL.sub(lambda found: ENTITIES[found[0]], text)
 
 
 def element(name: str, text: str, **attributes: str) -> str:
-    written = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
+    written = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items()) if attributes else ""
     return f"<{name}{written}>{escape(text)}</{name}>"
 
 

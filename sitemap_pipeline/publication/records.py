@@ -49,7 +49,7 @@ def is_intact(store: Store, key: str) -> bool:
 
 
 class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, defer_build=True)
 
 
 class Record(Value):

@@ -11,7 +11,7 @@ TIE_BREAK = "\x00"
 
 
 def sortable(columns: list[pl.Series], *, fallback: pl.Series) -> pl.Series:
-    parts = [_in_number_order(as_text(column)) for column in columns]
+    parts = [_in_number_order(column) for column in columns]
     if not parts:
         return fallback.fill_null("")
     if len(parts) == 1:
@@ -20,11 +20,15 @@ def sortable(columns: list[pl.Series], *, fallback: pl.Series) -> pl.Series:
     return pl.select(joined).to_series()
 
 
-def _in_number_order(text: pl.Series) -> pl.Series:
+def _in_number_order(column: pl.Series) -> pl.Series:
     """A number's length goes before it as a control character. New ids then sort last, into the last chunk."""
-    lengths = pl.Series(["", *map(chr, range(1, 21))])
-    marks = pl.when(text.str.contains("^[0-9]{1,20}$")).then(text.str.len_bytes()).otherwise(0)
-    return lengths.gather(pl.select(marks).to_series()) + text.str.replace_all(TIE_BREAK, "", literal=True)
+    text = as_text(column)
+    if column.dtype.is_integer():
+        is_number = column >= 0
+    else:
+        is_number, text = text.str.contains("^[0-9]+$"), text.str.replace_all(TIE_BREAK, "", literal=True)
+    marks = pl.when(is_number).then(pl.lit(text).str.len_bytes().clip(upper_bound=20)).otherwise(0)
+    return pl.Series(["", *map(chr, range(1, 21))]).gather(pl.select(marks).to_series()) + text
 
 
 def shown(key: str) -> str:

@@ -31,14 +31,13 @@ class Template:
         in_query = "?" in text
         for whole, name, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
             values = as_text(rows[column_name(name)])
-            trimmed = values.str.strip_chars()
-            empty |= trimmed.fill_null("") == ""
+            empty |= ~values.str.contains(r"^\s*\S").fill_null(False)
             if not whole:
                 pieces.append(url_columns.encode(values, urls.IN_QUERY_VALUE if in_query else urls.IN_PATH))
             elif len(pieces) == 1 and text.endswith("/"):
-                pieces.append(trimmed.str.strip_prefix("/"))
+                pieces.append(values.str.strip_chars().str.strip_prefix("/"))
             else:
-                pieces.append(trimmed)
+                pieces.append(values.str.strip_chars())
             pieces.append(after)
             in_query |= "?" in after
 
@@ -52,22 +51,21 @@ class Template:
             origins, paths = url_columns.split(written)
             foreign = origins.eq_missing("") | (origins.is_null() & written.str.contains(urls.NOT_A_PAGE))
             empty |= written.str.starts_with("#")
+        too_long = paths.str.len_bytes() > limits.LONGEST_URL
         reason = (
             pl.when(empty)
             .then(pl.lit(EMPTY))
             .when(foreign)
             .then(pl.lit(NOT_A_PAGE))
-            .when(paths.str.len_bytes() > limits.LONGEST_URL)
+            .when(too_long)
             .then(pl.lit(TOO_LONG))
             .when(_has_dot_segment(paths))
             .then(pl.lit(DOT_SEGMENT))
         )
-        paths = url_columns.where_flagged(
-            paths, paths.str.len_bytes() > limits.LONGEST_URL, lambda some: some.str.head(limits.LONGEST_URL + 1)
-        )
+        paths = url_columns.where_flagged(paths, too_long, lambda some: some.str.head(limits.LONGEST_URL + 1))
         return pl.select(origin=origins, path=paths, left_out=reason)
 
 
 def _has_dot_segment(paths: pl.Series) -> pl.Series:
-    suspect = paths.str.contains(r"/\.|/%2[eE]")
+    suspect = paths.str.contains(r"\.|%2[eE]")
     return paths.str.contains(urls.DOT_SEGMENT) if suspect.any() else suspect

@@ -9,7 +9,7 @@ import polars as pl
 from lxml import etree
 
 from sitemap_pipeline.protocol import dates, hreflang, limits, parsing, urls, xml
-from sitemap_pipeline.validation.findings import Finding, capped, for_rows
+from sitemap_pipeline.validation.findings import Finding, capped
 
 # `links` is the entry's alternates as we write them, so that equal sets are equal text.
 ENTRIES = {"line": pl.UInt32, "loc": pl.String, "links": pl.String, "lastmod": pl.String, "news_date": pl.String}
@@ -21,7 +21,8 @@ _VIDEO_PLACES = f"{_VIDEO}content_loc", f"{_VIDEO}player_loc"
 _VIDEO_DATES = f"{_VIDEO}publication_date", f"{_VIDEO}expiration_date"
 BARE_AMPERSAND = re.compile(rb"&(?!#?\w+;)")
 HOST = r"(?i:https?)://(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?"
-_ENCODED = rf"^{HOST}(?:[/?](?:[{urls.characters(urls.IN_REFERENCE)}]|{urls.ESCAPE})*)?$"
+_ENCODED = re.compile(rf"{HOST}(?:[/?](?:[{urls.characters(urls.IN_REFERENCE)}]++|{urls.ESCAPE})*+)?")
+_W3C_DATE = re.compile(dates.W3C)
 
 _is_code = lru_cache(maxsize=1024)(lambda code: code == hreflang.DEFAULT or hreflang.canonical(code) is not None)
 
@@ -65,15 +66,13 @@ def parse(data: bytes, file: str, *, keep: Callable[[str], bool] | None = None) 
             reader.findings.append(Finding("schema", file, each.line, message))
     rows = [reader.entry(entry) for entry in root.iterchildren(f"{_OWN}url", f"{_OWN}sitemap")]
     entries = pl.DataFrame(rows, schema=ENTRIES, orient="row").drop_nulls("loc")
-    return Document(kind, entries, capped(reader.findings + reader.value_findings()))
+    return Document(kind, entries, capped(reader.findings))
 
 
 class _Reader:
     def __init__(self, file: str) -> None:
         self.file = file
         self.findings: list[Finding] = []
-        self._urls: list[tuple[int | None, str]] = []
-        self._dates: list[tuple[int | None, str]] = []
 
     def note(self, rule: str, element: etree._Element, message: str) -> None:
         self.findings.append(Finding(rule, self.file, element.sourceline or 1, message))
@@ -84,9 +83,9 @@ class _Reader:
         for child in entry.iterchildren(etree.Element):
             tag = str(child.tag)
             if tag == _LOC:
-                line, loc = child.sourceline, self._keep(self._urls, child)
+                line, loc = child.sourceline, self._url(child)
             elif tag == _LASTMOD:
-                lastmod = self._keep(self._dates, child)
+                lastmod = self._date(child)
             elif tag.startswith(_OWN):
                 continue
             elif tag == f"{_XHTML}link":
@@ -94,12 +93,12 @@ class _Reader:
             elif tag == f"{_IMAGE}image":
                 images += 1
                 for place in child.iterchildren(f"{_IMAGE}loc"):
-                    self._keep(self._urls, place)
+                    self._url(place)
             elif tag == f"{_VIDEO}video":
                 self._video(child, loc)
             elif tag == f"{_NEWS}news":
                 date = child.find(f"{_NEWS}publication_date")
-                news_date = "" if date is None else self._keep(self._dates, date)
+                news_date = "" if date is None else self._date(date)
             elif tag.rpartition("}")[2] in ("link", "image", "video", "news"):
                 self.note("namespace", child, f"{tag} is not in the namespace that search engines read")
             else:
@@ -109,10 +108,10 @@ class _Reader:
         return line, loc, "".join(links[code] for code in sorted(links, key=hreflang.link_order)), lastmod, news_date
 
     def _link(self, link: etree._Element, links: dict[str, str]) -> None:
-        code, href = link.get("hreflang"), link.get("href", "").strip()
+        code = link.get("hreflang")
         if code is None or link.get("rel") != "alternate":
             return
-        self._urls.append((link.sourceline, href))
+        href = self._url(link, "href")
         if "_" in code or not _is_code(code.lower()):
             hint = f"; try {suggestion}" if (suggestion := hreflang.suggest(code)) else ""
             self.note("hreflang-code", link, f'"{code[:40]}" is not an hreflang code{hint}')
@@ -122,25 +121,25 @@ class _Reader:
 
     def _video(self, video: etree._Element, loc: str | None) -> None:
         for child in video.iterchildren(f"{_VIDEO}thumbnail_loc", *_VIDEO_PLACES, *_VIDEO_DATES):
-            value = self._keep(self._dates if child.tag in _VIDEO_DATES else self._urls, child)
-            if value == loc and child.tag in _VIDEO_PLACES:
+            if child.tag in _VIDEO_DATES:
+                self._date(child)
+            elif self._url(child) == loc and child.tag in _VIDEO_PLACES:
                 self.note("video", child, "a video's location is the page itself")
 
-    def _keep(self, values: list[tuple[int | None, str]], element: etree._Element) -> str:
-        values.append((element.sourceline, (element.text or "").strip()))
-        return values[-1][1]
+    def _url(self, element: etree._Element, attribute: str | None = None) -> str:
+        url = ((element.get(attribute) if attribute else element.text) or "").strip()
+        if not _ENCODED.fullmatch(url):
+            if re.match("(?i)https?://[^/]", url):
+                self.note("url-encoding", element, f'"{url[:200]}" has a character that URLs may not have')
+            else:
+                self.note("relative-url", element, f'"{url[:200]}" is not an absolute URL')
+        return url
 
-    def value_findings(self) -> list[Finding]:
-        schema = {"line": pl.UInt32, "value": pl.String}
-        all_urls, all_dates = (pl.DataFrame(rows, schema=schema, orient="row") for rows in (self._urls, self._dates))
-        value = pl.col("value")
-        odd, absolute = all_urls.filter(~value.str.contains(_ENCODED)), value.str.contains("(?i)^https?://[^/]")
-        odd_dates = all_dates.filter(~value.str.contains(f"^{dates.W3C}$"))
-        return [
-            *for_rows("relative-url", self.file, odd.filter(~absolute), '"{value}" is not an absolute URL'),
-            *for_rows("url-encoding", self.file, odd.filter(absolute), '"{value}" has a character that URLs may not'),
-            *for_rows("date", self.file, odd_dates, '"{value}" is not a W3C date'),
-        ]
+    def _date(self, element: etree._Element) -> str:
+        date = (element.text or "").strip()
+        if not _W3C_DATE.fullmatch(date):
+            self.note("date", element, f'"{date[:200]}" is not a W3C date')
+        return date
 
 
 @lru_cache(maxsize=1024)

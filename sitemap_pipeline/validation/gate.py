@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 import polars as pl
 from protego import Protego
 
-from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import robots
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.validation.document import parse
 from sitemap_pipeline.validation.file_checks import Place, check_file
 from sitemap_pipeline.validation.findings import Finding
-from sitemap_pipeline.validation.set_checks import check_set
 from sitemap_pipeline.validation.inspector import Inspector
+from sitemap_pipeline.validation.set_checks import check_set
 
 CHECKS = {
     "stored_intact": "Every file is in the store, whole, with the bytes that it is named for.",
@@ -32,8 +31,7 @@ def check_stored(inspector: Inspector, manifest: Manifest, *, progress: Callable
     found: dict[str, list[Finding]] = {}
 
     def summaries() -> Iterator[tuple[Chunk, pl.DataFrame]]:
-        inspected = in_parallel(inspector.inspect, manifest.chunks, threads=inspector.store.threads)
-        for chunk, (findings, summary) in zip(manifest.chunks, inspected, strict=True):
+        for chunk, findings, summary in inspector.inspect(manifest.chunks):
             found[chunk.name] = findings
             progress(len(found))
             if summary is not None and not chunk.news:

@@ -1,14 +1,18 @@
 """Check one stored chunk."""
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
+from itertools import chain
 
 import polars as pl
 
 from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.errors import Damaged
+from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import parsing, robots, url_columns
+from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.publication.records import load
 from sitemap_pipeline.store import Store
@@ -22,13 +26,29 @@ from sitemap_pipeline.validation.summaries import load_summary, read_chunk, save
 RULES_VERSION = 1
 
 
-class Inspector:
-    def __init__(self, store: Store, rules: Robots, codes: Iterable[str], *, now: float) -> None:
-        self.store, self.rules, self.now = store, rules, now
-        self._ranked = robots.ranked(rules)
-        self._scanner = Scanner(codes)
+Inspected = tuple[Chunk, list[Finding], pl.DataFrame | None]
 
-    def inspect(self, chunk: Chunk) -> tuple[list[Finding], pl.DataFrame | None]:
+
+class Inspector:
+    def __init__(self, store: Store, rules: Robots, cultures: Mapping[str, Culture], *, now: float) -> None:
+        self.store, self.rules, self.now = store, rules, now
+        self._cultures = cultures
+        self._ranked = robots.ranked(rules)
+
+    def inspect(self, chunks: Iterable[Chunk]) -> Iterator[Inspected]:
+        """Each chunk with its findings and its summary, in any order."""
+        alike = defaultdict(list)
+        for chunk in chunks:
+            beside_bases = chunk.size - chunk.urls * len(self._bases(chunk)[0])
+            alike[chunk.source, chunk.first_key, beside_bases].append(chunk)
+
+        def in_a_row(chunks: list[Chunk]) -> list[Inspected]:
+            scanner = self._scanner()
+            return [(chunk, *self._inspect(chunk, scanner)) for chunk in chunks]
+
+        return chain.from_iterable(in_parallel(in_a_row, alike.values(), threads=self.store.threads))
+
+    def _inspect(self, chunk: Chunk, scanner: Scanner) -> tuple[list[Finding], pl.DataFrame | None]:
         """What is wrong with the stored bytes, and their summary if they could be read."""
         try:
             stored = load(self.store, chunk.key)
@@ -39,7 +59,7 @@ class Inspector:
             data = parsing.gunzip_own(stored, chunk.size)
         except (Damaged, ValueError) as error:
             return [Finding("unreadable", chunk.name, 0, str(error).partition(". ")[0].lower())], None
-        document = self._scanner.scan(data, chunk.name)
+        document = scanner.scan(data, chunk.name, self._bases(chunk))
         entries = with_hashes(document.entries)
         findings = [*check_file(document, len(data), self._place(chunk)), *check_self_links(entries, chunk.name)]
         findings = findings or _against_plan(chunk, document, len(data))
@@ -48,8 +68,14 @@ class Inspector:
         return findings, summary_of(entries)
 
     def reread(self, chunk: Chunk) -> pl.DataFrame:
-        entries = self._scanner.scan(read_chunk(self.store, chunk), chunk.name).entries
+        entries = self._scanner().scan(read_chunk(self.store, chunk), chunk.name, self._bases(chunk)).entries
         return with_hashes(entries).with_columns(file=pl.lit(chunk.name))
+
+    def _scanner(self) -> Scanner:
+        return Scanner(culture.hreflang for culture in self._cultures.values())
+
+    def _bases(self, chunk: Chunk) -> list[str]:
+        return [self._cultures[chunk.culture].base, chunk.origin]
 
     def _place(self, chunk: Chunk) -> Place:
         def disallowed(locs: pl.Series) -> pl.Series:

@@ -5,8 +5,9 @@ rejects: lxml and the schemas judge the file's envelope, its first entry, and ev
 accept. If they object, they read the whole file to say where.
 """
 
-from collections.abc import Iterable
-from hashlib import sha256
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -17,8 +18,10 @@ from sitemap_pipeline.validation.document import HOST, Document, parse
 HEADER_LINES = xml.URLSET_START.count(b"\n")
 
 _LINES_PER_PARSE = 5000
+_SLICE_BYTES = 1 << 20
 _PLAIN = urls.characters(urls.IN_REFERENCE.replace("&", "").replace("'", ""))
-_URL = f"{HOST}/(?:[{_PLAIN}]|{urls.ESCAPE}|&amp;|&apos;)*"
+_PATH = f"/(?:[{_PLAIN}]|{urls.ESCAPE}|&amp;|&apos;)*"
+_URL = HOST + _PATH
 # The shortest image takes more than 50 bytes, so a line under this cannot hold too many.
 _LONGEST_PLAIN_LINE = 50 * limits.IMAGES_PER_PAGE
 
@@ -30,52 +33,88 @@ def lines_of(data: bytes) -> pl.Series:
 
 def entries_of(lines: pl.Series) -> pl.DataFrame:
     """`entry`, `loc` and `text` of lines that are known to be right."""
-    locs, rests = _split(lines)
+    locs, rests = _split(lines.str.strip_prefix(xml.ENTRY_START))
     return pl.DataFrame({"entry": lines, "loc": url_columns.unescape(locs), "text": rests.hash()})
 
 
+@dataclass(frozen=True)
+class _Tails:
+    """A file's lines without the start that they all have: `<url><loc>` and a base URL."""
+
+    text: pl.Series
+    paths: pl.Series
+    columns: dict[str, pl.Series]
+    doubted: pl.Series
+    """Where the grammar did not accept the line."""
+
+    def make(self, data: bytes, start: str) -> bool:
+        """Whether a file's entries are exactly these, each with this start."""
+        at, step = len(xml.URLSET_START), 1 + len(self.text) * _SLICE_BYTES // len(data)
+        for first in range(0, len(self.text), step):
+            joined = self.text[first : first + step].str.join(f"\n{start}").cast(pl.Binary).item()
+            for expected in (start.encode(), joined, b"\n"):
+                if not data.startswith(expected, at):
+                    return False
+                at += len(expected)
+        return at + len(xml.URLSET_END) == len(data)
+
+
 class Scanner:
+    """Give it a source's files for different cultures in a row, and from one thread. They are often the same but
+    for the start of each line, and once that is shown byte for byte, the rest needs no second reading."""
+
     def __init__(self, codes: Iterable[str]) -> None:
         """`codes` are the hreflang codes to expect. Each may come once, in order."""
         valid = {code for code in codes if hreflang.canonical(code) == code}
         ordered = sorted({*valid, hreflang.DEFAULT}, key=hreflang.link_order)
         links = "".join(f"(?:{hreflang.link_start(code)}{_URL}{hreflang.LINK_END})?" for code in ordered)
-        self._after_loc = (
-            f"^</loc>(?:<lastmod>{dates.WRITTEN}</lastmod>)?(?:<changefreq>(?:{'|'.join(FREQUENCIES)})</changefreq>)?"
+        self._grammar = (
+            f"^{_PATH}</loc>(?:<lastmod>{dates.WRITTEN}</lastmod>)?"
+            f"(?:<changefreq>(?:{'|'.join(FREQUENCIES)})</changefreq>)?"
             rf"(?:<priority>(?:0\.[0-9]{{1,17}}|1\.0)</priority>)?{links}"
             f"(?:<image:image><image:loc>{_URL}</image:loc></image:image>)*</url>$"
         )
-        self._accepted: set[bytes] = set()
+        self._last: _Tails | None = None
 
-    def scan(self, data: bytes, file: str) -> Document:
-        """The entries of a file in our layout also have `text`, a hash of all that follows the URL."""
-        if data.startswith(xml.URLSET_START) and data.endswith(b"\n" + xml.URLSET_END):
-            try:
-                lines = lines_of(data)
-            except pl.exceptions.PolarsError:  # not UTF-8
-                return parse(data, file)
-            if len(lines) and (entries := self._entries(lines, file)) is not None:
-                return Document("urlset", entries)
+    def scan(self, data: bytes, file: str, bases: Sequence[str]) -> Document:
+        """`bases` are guesses at what every URL starts with. If the file is in our layout, its entries also have
+        `text`, a hash of all that follows the URL."""
+        for base in bases if data.endswith(b"\n" + xml.URLSET_END) else ():
+            if re.fullmatch(_URL, f"{xml.escape(base)}/") and (tails := self._tails(data, base)):
+                if (entries := _entries(tails, base, file)) is not None:
+                    return Document("urlset", entries)
+                break
         return parse(data, file)
 
-    def _entries(self, lines: pl.Series, file: str) -> pl.DataFrame | None:
-        locs, rests = _split(lines)
-        plain = lines.str.starts_with(xml.ENTRY_START) & locs.str.contains(f"^{_URL}$")
-        hashes = rests.hash()
-        # Files of other cultures often differ only in each <loc>, and the same text needs no second reading.
-        if (digest := sha256(hashes.to_numpy().tobytes()).digest()) not in self._accepted:
-            accepted = rests.str.contains(self._after_loc) & (rests.str.len_bytes() < _LONGEST_PLAIN_LINE)
-            if accepted.fill_null(False).all():
-                self._accepted.add(digest)
-            plain &= accepted
-        doubted = (~plain.fill_null(False)).scatter(0, True).arg_true()
-        judged = _judged(lines.gather(doubted), file)
-        if judged is None:
+    def _tails(self, data: bytes, base: str) -> _Tails | None:
+        start = xml.ENTRY_START + xml.escape(base)
+        if not data.startswith(xml.URLSET_START + start.encode()):
             return None
-        columns = {"loc": url_columns.unescape(locs), "links": _links(rests), "news_date": lines.clear(len(lines))}
-        if not plain.fill_null(False).all():
-            columns = {name: column.scatter(doubted, judged[name]) for name, column in columns.items()}
-        return pl.DataFrame({**columns, "text": hashes}).with_row_index("line", HEADER_LINES + 1)
+        if self._last and self._last.make(data, start):
+            return self._last
+        try:
+            lines = lines_of(data)
+        except pl.exceptions.PolarsError:  # not UTF-8
+            return None
+        if not lines.str.starts_with(f"{start}/").all():
+            return None
+        text = lines.str.strip_prefix(start)
+        paths, rests = _split(text)
+        plain = text.str.contains(self._grammar) & (text.str.len_bytes() < _LONGEST_PLAIN_LINE)
+        columns = {"links": _links(rests), "news_date": text.clear(len(text)), "text": rests.hash()}
+        self._last = _Tails(text, url_columns.unescape(paths), columns, (~plain).arg_true())
+        return self._last
+
+
+def _entries(tails: _Tails, base: str, file: str) -> pl.DataFrame | None:
+    chosen = pl.concat([pl.Series([0], dtype=pl.UInt32), tails.doubted]).unique(maintain_order=True)
+    judged = _judged(xml.ENTRY_START + xml.escape(base) + tails.text.gather(chosen), file)
+    if judged is None:
+        return None
+    columns = {"loc": base + tails.paths, **tails.columns}
+    if len(tails.doubted):
+        columns |= {name: columns[name].clone().scatter(chosen, judged[name]) for name in ("loc", "links", "news_date")}
+    return pl.DataFrame(columns).with_row_index("line", HEADER_LINES + 1)
 
 
 def _judged(lines: pl.Series, file: str) -> pl.DataFrame | None:
@@ -84,8 +123,7 @@ def _judged(lines: pl.Series, file: str) -> pl.DataFrame | None:
     for start in range(0, len(lines), _LINES_PER_PARSE):
         some = lines[start : start + _LINES_PER_PARSE]
         # A comment or the like could reach past its line and hide the accepted lines after it.
-        is_whole = some.str.starts_with(xml.ENTRY_START) & some.str.ends_with("</url>")
-        if not (is_whole & ~some.str.contains_any(["<!", "<?"])).all():
+        if not (some.str.ends_with("</url>") & ~some.str.contains("<[!?]")).all():
             return None
         document = parse(xml.URLSET_START + some.str.join("\n").item().encode() + b"\n" + xml.URLSET_END, file)
         if document.findings or document.entries.height != len(some):
@@ -94,13 +132,9 @@ def _judged(lines: pl.Series, file: str) -> pl.DataFrame | None:
     return pl.concat(parsed)
 
 
-def _split(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The text of each <loc>, and all that follows it."""
-    end = pl.lit(lines.str.find("</loc>", literal=True))
-    start = len(xml.ENTRY_START)
-    # `slice` counts characters and `find` bytes. They agree in every URL that the grammar accepts.
-    loc, rest = pl.lit(lines).str.slice(start, end.clip(start) - start), pl.lit(lines).str.slice(end)
-    return pl.select(loc).to_series(), pl.select(rest).to_series()
+def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """What stands before `</loc>`, and the rest."""
+    return _cut(text, 0, end := text.str.find("</loc>", literal=True)), _cut(text, end, text.str.len_bytes())
 
 
 def _links(rests: pl.Series) -> pl.Series:
@@ -109,5 +143,10 @@ def _links(rests: pl.Series) -> pl.Series:
         return pl.Series([""]).new_from_index(0, len(rests))
     # Links end where the images begin, or else the entry.
     end = rests.str.find("<image:image>", literal=True).fill_null(rests.str.len_bytes() - len("</url>"))
-    links = pl.lit(rests).cast(pl.Binary).bin.slice(pl.lit(first), (pl.lit(end).cast(pl.Int64) - first).clip(0))
-    return pl.select(links.cast(pl.String, strict=False).fill_null("")).to_series()
+    return _cut(rests, first, end).fill_null("")
+
+
+def _cut(text: pl.Series, start: int | pl.Series, end: pl.Series) -> pl.Series:
+    """By bytes, which is what `find` counts."""
+    length = (pl.lit(end).cast(pl.Int64) - pl.lit(start)).clip(0)
+    return pl.select(pl.lit(text).cast(pl.Binary).bin.slice(pl.lit(start), length).cast(pl.String, strict=False))[:, 0]

@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 import polars as pl
+from isal import isal_zlib
 
 from sitemap_pipeline.protocol import parsing
 from sitemap_pipeline.publication.manifest import Chunk
@@ -21,15 +22,16 @@ def summary_of(entries: pl.DataFrame) -> pl.DataFrame:
 
 def save_summary(store: Store, chunk: Chunk, summary: pl.DataFrame, *, passed: bytes) -> None:
     """`passed` is a digest of what the chunk was checked against."""
-    body = passed + summary.write_ipc(None).getvalue()
-    store.put(chunk.summary_key, _seal(chunk, body) + body)
+    body = summary.write_ipc(None).getvalue()
+    store.put(chunk.summary_key, b"".join([_seal(chunk, body), passed, body]))
 
 
 def load_summary(store: Store, chunk: Chunk, *, passed: bytes | None = None) -> pl.DataFrame | None:
     found = store.get(chunk.summary_key)
-    if found and passed in (None, found.data[32:64]) and found.data[:32] == _seal(chunk, found.data[32:]):
-        return pl.read_ipc(found.data[64:])
-    return None
+    if found is None or passed not in (None, found.data[32:64]):
+        return None
+    body = found.data[64:]
+    return pl.read_ipc(body) if found.data[:32] == _seal(chunk, body) else None
 
 
 def read_chunk(store: Store, chunk: Chunk) -> bytes:
@@ -48,6 +50,4 @@ def published_hashes(store: Store, chunk: Chunk) -> pl.DataFrame:
 
 
 def _seal(chunk: Chunk, body: bytes) -> bytes:
-    seal = sha256(f"{chunk.digest} {_HASHING}".encode())
-    seal.update(body)
-    return seal.digest()
+    return sha256(f"{chunk.digest} {_HASHING} {len(body)} {isal_zlib.crc32(body)}".encode()).digest()

@@ -4,10 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from uuid import uuid4
-
-import httpx
 
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.errors import Damaged, SitemapError
@@ -17,10 +14,6 @@ from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.records import Record, save
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Announced
-
-ATTEMPTS = 3
-LONGEST_WAIT = 30
-_FINAL = {400: "a bad request", 403: "the key was not accepted", 422: "the URLs do not match the host or the key"}
 
 
 class Batch(Record):
@@ -55,21 +48,20 @@ def announce(home: SiteStore, *, sleep: Callable[[float], None] = time.sleep) ->
         settings = home.settings.current()
         if not _is_on(home, settings):
             return None
-        with httpx.Client(timeout=20) as client:
-            sender = _Sender(home, settings, client, outcome, sleep)
-            # New differences are worked out only once the old are sent, so an outage piles nothing up.
-            if sender.drain():
-                _enqueue(home)
-                sender.drain()
+        from sitemap_pipeline.generation.indexnow_client import Sender  # httpx is slow to import
+
+        sender = Sender(home, settings, outcome, sleep)
+        # New differences are worked out only once the old are sent, so an outage piles nothing up.
+        if sender.drain():
+            _enqueue(home)
+            sender.drain()
     except SitemapError as error:
         outcome.problem = str(error)
     return outcome
 
 
 def _is_on(home: SiteStore, settings: Settings) -> bool:
-    return bool(settings.indexnow_key and settings.canonical_origin) and not home.site.is_staging(
-        settings.canonical_origin or ""
-    )
+    return bool(settings.indexnow_key) and not home.site.is_staging(settings.canonical_origin or "")
 
 
 def _enqueue(home: SiteStore) -> None:
@@ -97,61 +89,3 @@ def _batches(home: SiteStore, old: Manifest, new: Manifest) -> Iterator[Batch]:
                 yield Batch(origin=origin, urls=held[: limits.INDEXNOW_URLS])
                 del held[: limits.INDEXNOW_URLS]
     yield from (Batch(origin=origin, urls=held) for origin, held in waiting.items() if held)
-
-
-@dataclass
-class _Sender:
-    home: SiteStore
-    settings: Settings
-    client: httpx.Client
-    outcome: Outcome
-    sleep: Callable[[float], None]
-
-    def drain(self) -> bool:
-        cell = self.home.work.announced
-        while (announced := cell.read()).outbox:
-            key = announced.outbox[0]
-            if announced.not_before > self.home.clock():
-                self.outcome.problem = "IndexNow asked for a pause. The rest will be sent later."
-                return False
-            with suppress(Damaged):
-                if not self._send(Batch.load(self.home.store, key)):
-                    return False
-            cell.update(lambda old: old.model_copy(update={"outbox": [k for k in old.outbox if k != key]}))  # noqa: B023
-        return True
-
-    def _send(self, batch: Batch) -> bool:
-        """Whether the batch is done with."""
-        body = {"host": batch.origin.partition("//")[2], "key": self.settings.indexnow_key, "urlList": batch.urls}
-        for attempt in range(1, ATTEMPTS + 1):
-            wait = float(2**attempt)
-            try:
-                response = self.client.post(self.settings.indexnow_endpoint, json=body)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                problem = f"could not be reached ({type(error).__name__})"
-            else:
-                if response.status_code in (200, 202):
-                    self.outcome.sent += len(batch.urls)
-                    return True
-                if response.status_code in _FINAL:
-                    self.outcome.refused += len(batch.urls)
-                    self.outcome.problem = f"IndexNow answered {response.status_code}: {_FINAL[response.status_code]}."
-                    return True
-                problem = f"answered {response.status_code}"
-                wait = _retry_after(response, self.home.clock()) or wait
-            if wait > LONGEST_WAIT or attempt == ATTEMPTS:
-                break
-            self.sleep(wait)
-        pause = {"not_before": self.home.clock() + wait if "429" in problem else 0}
-        self.home.work.announced.update(lambda old: old.model_copy(update=pause))
-        self.outcome.problem = f"IndexNow {problem}. The rest will be sent later."
-        return False
-
-
-def _retry_after(response: httpx.Response, now: float) -> float | None:
-    value = response.headers.get("Retry-After", "").strip()
-    try:
-        seconds = int(value) if value.isdigit() else parsedate_to_datetime(value).timestamp() - now
-    except ValueError:
-        return None
-    return float(min(max(seconds, 0), 86_400))

@@ -28,7 +28,7 @@ MAX_FILES = 100_000
 PAUSE_SECONDS = 0.5
 LONGEST_PAUSE = 10
 
-_HASHES = "^(url|alternates|own|others)$"
+_HASHES = "^(url|alternates|own|all_links)$"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import polars as pl
 from sitemap_pipeline.protocol import dates, parsing, urls, xml
 from sitemap_pipeline.protocol.hosts import unfit_for_crawlers
 from sitemap_pipeline.validation.document import BARE_AMPERSAND, Document, parse
-from sitemap_pipeline.validation.file_checks import Place, check_file, check_self_links, with_hashes
+from sitemap_pipeline.validation.file_checks import Place, check_file, with_hashes
 from sitemap_pipeline.validation.findings import SHOWN_PER_RULE, Finding, for_rows
 
 
@@ -26,7 +26,6 @@ def audit_file(data: bytes, place: Place, keep: Callable[[str], bool] | None) ->
         place = replace(place, scope=f"{origins.drop_nulls().mode().sort()[0]}/")
     findings = list(check_file(document, size, place))
     entries = with_hashes(entries).with_columns(file=pl.lit(file))
-    findings += check_self_links(entries, file)
     findings += _unfit_hosts(entries.with_columns(origin=origins), file)
     day = pl.col("lastmod").str.head(10)
     implausible = day.str.contains(r"^\d{4}-") & ((day < dates.EARLIEST) | (day > xml.timestamp(place.now + 86_400)))

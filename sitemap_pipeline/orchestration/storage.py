@@ -2,6 +2,8 @@
 
 import os
 import re
+import threading
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
@@ -13,6 +15,8 @@ import sqlalchemy as sa
 # Dagster documents these classes for dagster.yaml, but exports them from no public module.
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
+
+_KEEP_SECONDS = 0.3
 
 
 class StorageFromEnvironment(DagsterSqliteStorage):
@@ -41,6 +45,7 @@ class _EventLog(SqliteEventLogStorage):
 
     def __init__(self, base_dir: str) -> None:
         self._engine = lru_cache(maxsize=8)(self._new_engine)
+        self._closing: set[sa.Engine] = set()
         super().__init__(base_dir)
 
     def index_connection(self) -> AbstractContextManager[sa.Connection]:
@@ -48,8 +53,15 @@ class _EventLog(SqliteEventLogStorage):
 
     @contextmanager
     def run_connection(self, run_id: str | None = None) -> Iterator[sa.Connection]:
-        with self._engine(run_id).begin() as connection:
+        engine = self._engine(run_id)
+        with engine.begin() as connection:
             yield connection
+        if run_id != "index" and engine not in self._closing:
+            # The UI follows a run by watching its file, which changes only when the last connection closes.
+            self._closing.add(engine)
+            timer = threading.Timer(_KEEP_SECONDS, self._close, [engine])
+            timer.daemon = True
+            timer.start()
 
     def has_table(self, table_name: str) -> bool:
         with self.index_connection() as connection:
@@ -58,9 +70,13 @@ class _EventLog(SqliteEventLogStorage):
     def _new_engine(self, shard: str) -> sa.Engine:
         with super().run_connection(shard):  # creates the tables
             pass
-        # The UI follows a run by watching its file, which changes only when the last connection closes.
-        pool: dict[str, Any] = {"max_overflow": -1} if shard == "index" else {"poolclass": sa.NullPool}
-        return sa.create_engine(self.conn_string_for_shard(shard), connect_args={"timeout": 30}, **pool)
+        engine = sa.create_engine(self.conn_string_for_shard(shard), connect_args={"timeout": 30}, max_overflow=-1)
+        weakref.finalize(engine, engine.pool.dispose)  # also at exit, for a run's last events
+        return engine
+
+    def _close(self, engine: sa.Engine) -> None:
+        self._closing.discard(engine)
+        engine.pool.dispose()
 
 
 def with_driver(url: str) -> str:

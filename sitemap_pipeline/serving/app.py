@@ -11,7 +11,7 @@ from sitemap_pipeline.serving import responses
 from sitemap_pipeline.serving.cache import DEFAULT_BYTES, ChunkCache
 from sitemap_pipeline.serving.live import Live
 from sitemap_pipeline.serving.policy import Host, Policy
-from sitemap_pipeline.serving.responses import NOT_FOUND, UNAVAILABLE, Response, Send, Variant
+from sitemap_pipeline.serving.responses import NOT_FOUND, UNAVAILABLE, Response, Send
 from sitemap_pipeline.serving.watcher import Watcher
 
 Request = dict[bytes, bytes]
@@ -26,6 +26,7 @@ class App:
     def __init__(self, sites: Sequence[SiteStore], *, cache_bytes: int = DEFAULT_BYTES) -> None:
         self.cache = ChunkCache(cache_bytes)
         self._watchers = [Watcher(home) for home in sites]
+        self._fresh_until = -1.0
         self._live = {watcher: Live(watcher.home) for watcher in self._watchers}
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Send) -> None:
@@ -38,8 +39,9 @@ class App:
             return responses.NOT_ALLOWED
         if path == "/healthz":
             return responses.OK
-        if stale := [watcher.refresh() for watcher in self._watchers if watcher.is_stale]:
-            await asyncio.gather(*stale)
+        if time.monotonic() > self._fresh_until:
+            await asyncio.gather(*(each.refresh() for each in self._watchers if time.monotonic() > each.fresh_until))
+            self._fresh_until = min(each.fresh_until for each in self._watchers)
         if path == "/readyz":
             return responses.OK if all(watcher.policy for watcher in self._watchers) else UNAVAILABLE
         header = request.get(b"host", b"")[:300].decode("latin-1")
@@ -91,8 +93,9 @@ class App:
         now = int(time.time())
         if (file := files.get(path)) is None or file.until < now:
             return NOT_FOUND
-        variant = Variant(file, request, not_before=policy.saved.delivery_changed_at, now=now)
-        if not_modified := variant.not_modified():
-            return not_modified
+        changed_at = max(file.changed_at, policy.saved.delivery_changed_at)
+        variant = responses.variant_of(file.digest, changed_at, request.get(b"accept-encoding", b"")[:200], now)
+        if variant.is_held_by(request):
+            return variant.not_modified
         data = await self.cache.get(catalog.store, file)
-        return UNAVAILABLE if data is None else variant.with_content(data)
+        return UNAVAILABLE if data is None else variant.with_content(data, file.size)

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from isal import isal_zlib
 
-from sitemap_pipeline.serving.catalog import File
-
 Headers = list[tuple[bytes, bytes]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 
@@ -44,45 +42,47 @@ GONE = text(410, b"Sitemaps are switched off\n")
 UNAVAILABLE = text(503, b"Not available at the moment\n", (b"retry-after", b"60"))
 
 
-class Variant:
-    """One file as one request gets it."""
+class Variant(NamedTuple):
+    """One file in one coding, at one second."""
 
-    __slots__ = ("_changed_at", "_etag", "_file", "_gzip", "_headers", "_request")
+    gzip: bool
+    etag: bytes
+    changed_at: int
+    not_modified: Response
+    found: Headers
 
-    def __init__(self, file: File, request: dict[bytes, bytes], *, not_before: int, now: int) -> None:
-        self._file, self._request = file, request
-        self._gzip = _accepts_gzip(request.get(b"accept-encoding", b"")[:200])
-        self._etag = f'"{file.digest[:32]}{"-gzip" if self._gzip else ""}"'.encode()
-        self._changed_at = max(file.changed_at, not_before)
-        self._headers = [
-            (b"etag", self._etag),
-            (b"last-modified", _http_date(min(self._changed_at, now))),
-            # The server's own Date is cached, and could be earlier than Last-Modified.
-            (b"date", _http_date(now)),
-            (b"vary", b"Accept-Encoding"),
-            (b"cache-control", b"no-cache"),
-        ]
-
-    def not_modified(self) -> Response | None:
-        if (tags := self._request.get(b"if-none-match")) is not None:
+    def is_held_by(self, request: dict[bytes, bytes]) -> bool:
+        if (tags := request.get(b"if-none-match")) is not None:
             # With its quotes, the tag is found in a list and behind W/ alike.
-            unchanged = self._etag in tags or tags.strip() == b"*"
-        else:
-            since = self._request.get(b"if-modified-since")
-            unchanged = since is not None and _seconds(since[:64]) >= self._changed_at
-        return Response(304, self._headers) if unchanged else None
+            return self.etag in tags or tags.strip() == b"*"
+        since = request.get(b"if-modified-since")
+        return since is not None and _seconds(since[:64]) >= self.changed_at
 
-    def with_content(self, data: bytes) -> Response:
-        length = len(data) if self._gzip else self._file.size
-        headers = [
-            *self._headers,
-            (b"content-type", b"application/xml; charset=utf-8"),
-            (b"content-length", b"%d" % length),
-        ]
-        if not self._gzip:
+    def with_content(self, data: bytes, size: int) -> Response:
+        headers = [*self.found, (b"content-length", b"%d" % (len(data) if self.gzip else size))]
+        if not self.gzip:
             return Response(200, headers, _inflated(data))
-        headers.append((b"content-encoding", b"gzip"))
-        return Response(200, headers, data if length <= PIECE_BYTES else _pieces(data, PIECE_BYTES))
+        return Response(200, headers, data if len(data) <= PIECE_BYTES else _pieces(data, PIECE_BYTES))
+
+
+@lru_cache(maxsize=1024)
+def variant_of(digest: str, changed_at: int, accept_encoding: bytes, now: int) -> Variant:
+    gzip = _accepts_gzip(accept_encoding)
+    etag = f'"{digest[:32]}{"-gzip" * gzip}"'.encode()
+    validators = [
+        (b"etag", etag),
+        (b"last-modified", formatdate(min(changed_at, now), usegmt=True).encode()),
+        # The server's own Date is cached, and could be earlier than Last-Modified.
+        (b"date", formatdate(now, usegmt=True).encode()),
+        (b"vary", b"Accept-Encoding"),
+        (b"cache-control", b"no-cache"),
+    ]
+    found = [
+        *validators,
+        (b"content-type", b"application/xml; charset=utf-8"),
+        *[(b"content-encoding", b"gzip")] * gzip,
+    ]
+    return Variant(gzip, etag, changed_at, Response(304, validators), found)
 
 
 def _pieces(data: bytes, size: int) -> Iterator[bytes]:
@@ -97,16 +97,10 @@ def _inflated(data: bytes) -> Iterator[bytes]:
             piece = inflater.unconsumed_tail
 
 
-@lru_cache(maxsize=256)
 def _accepts_gzip(header: bytes) -> bool:
     codings = (each.partition(b";") for each in header.lower().replace(b" ", b"").split(b","))
     wanted = {name: not re.fullmatch(rb"q=0(\.0*)?", weight) for name, _, weight in codings}
     return wanted.get(b"gzip", wanted.get(b"x-gzip", wanted.get(b"*", False)))
-
-
-@lru_cache(maxsize=256)
-def _http_date(seconds: int) -> bytes:
-    return formatdate(seconds, usegmt=True).encode()
 
 
 @lru_cache(maxsize=256)

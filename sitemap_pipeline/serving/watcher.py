@@ -28,8 +28,8 @@ class Watcher:
         self._thread = ThreadPoolExecutor(1)
 
     @property
-    def is_stale(self) -> bool:
-        return time.monotonic() - self._ended > FRESH_SECONDS
+    def fresh_until(self) -> float:
+        return self._ended + FRESH_SECONDS
 
     async def refresh(self) -> bool:
         """Wait for a read, unless the store is so slow that the last known state is the better answer."""

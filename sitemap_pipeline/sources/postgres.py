@@ -67,6 +67,7 @@ class _Sink(io.RawIOBase):
                 quote_char=None,
                 null_values="\\N",
                 infer_schema=False,
+                empty_string_is_null=False,
             )
             typed = (_typed(values, oid) for values, oid in zip(text, self._types.values(), strict=True))
             self._feed.emit(pl.DataFrame(dict(zip(self._types, typed, strict=True))))

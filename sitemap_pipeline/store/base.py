@@ -21,7 +21,7 @@ class Listed(NamedTuple):
 
 
 class Store(ABC):
-    threads = CPU_THREADS + 1
+    threads = CPU_THREADS
     """How many threads keep the processors busy, given the time spent waiting for this store."""
 
     @abstractmethod
@@ -34,7 +34,10 @@ class Store(ABC):
 
     @abstractmethod
     def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
-        """Write only if the key is at the expected version (None: absent), else raise Conflict."""
+        """Write only if the key is at the expected version (None: absent), else raise Conflict.
+
+        S3 servers differ on a key that was deleted after its version was read, so nothing may rest on that.
+        """
 
     @abstractmethod
     def list(self, folder: str) -> Iterator[Listed]:

@@ -23,7 +23,7 @@ _HINTS = {
 
 
 class S3Store(Store):
-    threads = CPU_THREADS + 4
+    threads = CPU_THREADS + 2
 
     def __init__(self, bucket: str, prefix: str = "", *, timeout: float = 20) -> None:
         self.bucket = bucket

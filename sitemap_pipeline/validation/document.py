@@ -11,8 +11,17 @@ from lxml import etree
 from sitemap_pipeline.protocol import dates, hreflang, limits, parsing, urls, xml
 from sitemap_pipeline.validation.findings import Finding, capped
 
-# `links` is the entry's alternates as we write them, so that equal sets are equal text.
-ENTRIES = {"line": pl.UInt32, "loc": pl.String, "links": pl.String, "lastmod": pl.String, "news_date": pl.String}
+# `links` is an entry's alternates as we write them, so that equal sets are equal text. `own` counts those that name
+# the entry itself, and `all_links` all of them.
+ENTRIES = {
+    "line": pl.UInt32,
+    "loc": pl.String,
+    "links": pl.String,
+    "own": pl.UInt32,
+    "all_links": pl.UInt32,
+    "lastmod": pl.String,
+    "news_date": pl.String,
+}
 
 _XHTML, _IMAGE, _VIDEO, _NEWS = (f"{{{uri}}}" for uri in xml.NAMESPACES.values())
 _OWN = f"{{{xml.SITEMAP}}}"
@@ -77,7 +86,7 @@ class _Reader:
     def note(self, rule: str, element: etree._Element, message: str) -> None:
         self.findings.append(Finding(rule, self.file, element.sourceline or 1, message))
 
-    def entry(self, entry: etree._Element) -> tuple[int | None, str | None, str, str | None, str | None]:
+    def entry(self, entry: etree._Element) -> tuple[object, ...]:
         line, loc, lastmod, news_date, images = entry.sourceline, None, None, None, 0
         links: dict[str, str] = {}
         for child in entry.iterchildren(etree.Element):
@@ -105,7 +114,10 @@ class _Reader:
                 self.note("unknown-extension", child, f"{tag} is not part of the protocol")
         if images > limits.IMAGES_PER_PAGE:
             self.note("limit", entry, f"{images:,} images on one page, and the limit is {limits.IMAGES_PER_PAGE:,}")
-        return line, loc, "".join(links[code] for code in sorted(links, key=hreflang.link_order)), lastmod, news_date
+        if not links:
+            return line, loc, "", 0, 0, lastmod, news_date
+        text = "".join(links[code] for code in sorted(links, key=hreflang.link_order))
+        return line, loc, text, text.count(f'href="{xml.escape(loc or "")}"'), len(links), lastmod, news_date
 
     def _link(self, link: etree._Element, links: dict[str, str]) -> None:
         code = link.get("hreflang")

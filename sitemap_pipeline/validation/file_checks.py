@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sitemap_pipeline.protocol import limits, url_columns, xml
+from sitemap_pipeline.protocol import limits, xml
 from sitemap_pipeline.validation.document import Document
 from sitemap_pipeline.validation.findings import Finding, for_rows
 
@@ -47,28 +47,16 @@ def check_file(document: Document, size: int, place: Place) -> Iterator[Finding]
         yield from for_rows(
             "scope", file, outside.with_columns(scope=pl.lit(place.scope)), "{loc} is not under {scope}"
         )
+    if entries["all_links"].max():
+        selfless = entries.filter(pl.col("all_links") > 0, own=0)
+        yield from for_rows("hreflang-self", file, selfless, "the alternates of {loc} leave it out")
     if place.disallowed:
         forbidden = entries.filter(place.disallowed(entries["loc"]))
         yield from for_rows("disallowed", file, forbidden, "robots.txt disallows {loc}")
 
 
 def with_hashes(entries: pl.DataFrame) -> pl.DataFrame:
-    """Adds what the rules across a set need.
-
-    `url` and `alternates` are hashes. `own` counts the links that name the page itself and `others` those that do
-    not, so pages with the same alternates return all of them exactly when their `own` add up to the whole set.
-    A file without any alternates gets only `url`.
-    """
-    entries = entries.with_columns(url=entries["loc"].hash())
-    links = entries["links"]
-    if not links.str.len_bytes().max():
-        return entries
-    own = links.str.count_matches('="' + url_columns.escape(entries["loc"]) + '"/', literal=True)
-    others = links.str.count_matches("<", literal=True) - own
-    counts = {name: n.clip(upper_bound=65_535).cast(pl.UInt16) for name, n in (("own", own), ("others", others))}
-    return entries.with_columns(alternates=links.hash(), **counts)
-
-
-def check_self_links(entries: pl.DataFrame, file: str) -> Iterator[Finding]:
-    if "own" in entries.columns and (found := (entries["own"] == 0) & (entries["others"] > 0)).any():
-        yield from for_rows("hreflang-self", file, entries.filter(found), "the alternates of {loc} leave it out")
+    """Adds `url` and `alternates`, the hashes that the rules across a set work on."""
+    if "alternates" not in entries.columns:
+        entries = entries.with_columns(alternates=entries["links"].hash())
+    return entries.with_columns(url=entries["loc"].hash())

@@ -17,7 +17,7 @@ from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.publication.records import load
 from sitemap_pipeline.store import Store
 from sitemap_pipeline.validation.document import Document
-from sitemap_pipeline.validation.file_checks import Place, check_file, check_self_links, with_hashes
+from sitemap_pipeline.validation.file_checks import Place, check_file, with_hashes
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.scan import Scanner
 from sitemap_pipeline.validation.summaries import load_summary, read_chunk, save_summary, summary_of
@@ -39,7 +39,7 @@ class Inspector:
         """Each chunk with its findings and its summary, in any order."""
         alike = defaultdict(list)
         for chunk in chunks:
-            beside_bases = chunk.size - chunk.urls * len(self._bases(chunk)[0])
+            beside_bases = chunk.size - chunk.urls * len(self._cultures[chunk.culture].base)
             alike[chunk.source, chunk.first_key, beside_bases].append(chunk)
 
         def in_a_row(chunks: list[Chunk]) -> list[Inspected]:
@@ -59,23 +59,20 @@ class Inspector:
             data = parsing.gunzip_own(stored, chunk.size)
         except (Damaged, ValueError) as error:
             return [Finding("unreadable", chunk.name, 0, str(error).partition(". ")[0].lower())], None
-        document = scanner.scan(data, chunk.name, self._bases(chunk))
+        document = scanner.scan(data, chunk.name, self._cultures[chunk.culture])
         entries = with_hashes(document.entries)
-        findings = [*check_file(document, len(data), self._place(chunk)), *check_self_links(entries, chunk.name)]
+        findings = list(check_file(document, len(data), self._place(chunk)))
         findings = findings or _against_plan(chunk, document, len(data))
         if not findings and not chunk.news:
             save_summary(self.store, chunk, summary_of(entries), passed=self._rules_for(chunk))
         return findings, summary_of(entries)
 
     def reread(self, chunk: Chunk) -> pl.DataFrame:
-        entries = self._scanner().scan(read_chunk(self.store, chunk), chunk.name, self._bases(chunk)).entries
+        entries = self._scanner().scan(read_chunk(self.store, chunk), chunk.name, self._cultures[chunk.culture]).entries
         return with_hashes(entries).with_columns(file=pl.lit(chunk.name))
 
     def _scanner(self) -> Scanner:
         return Scanner(culture.hreflang for culture in self._cultures.values())
-
-    def _bases(self, chunk: Chunk) -> list[str]:
-        return [self._cultures[chunk.culture].base, chunk.origin]
 
     def _place(self, chunk: Chunk) -> Place:
         def disallowed(locs: pl.Series) -> pl.Series:

@@ -6,12 +6,13 @@ accept. If they object, they read the whole file to say where.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
 from sitemap_pipeline.protocol import dates, hreflang, limits, url_columns, urls, xml
+from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.sources.values import FREQUENCIES
 from sitemap_pipeline.validation.document import HOST, Document, parse
 
@@ -19,6 +20,7 @@ HEADER_LINES = xml.URLSET_START.count(b"\n")
 
 _LINES_PER_PARSE = 5000
 _SLICE_BYTES = 1 << 20
+_DEFAULT_LINK = hreflang.link_start(hreflang.DEFAULT)
 _PLAIN = urls.characters(urls.IN_REFERENCE.replace("&", "").replace("'", ""))
 _PATH = f"/(?:[{_PLAIN}]|{urls.ESCAPE}|&amp;|&apos;)*"
 _URL = HOST + _PATH
@@ -43,7 +45,10 @@ class _Tails:
 
     text: pl.Series
     paths: pl.Series
+    """Still escaped."""
     columns: dict[str, pl.Series]
+    default: pl.Series
+    """The x-default link from its URL on."""
     doubted: pl.Series
     """Where the grammar did not accept the line."""
 
@@ -76,12 +81,12 @@ class Scanner:
         )
         self._last: _Tails | None = None
 
-    def scan(self, data: bytes, file: str, bases: Sequence[str]) -> Document:
-        """`bases` are guesses at what every URL starts with. If the file is in our layout, its entries also have
-        `text`, a hash of all that follows the URL."""
-        for base in bases if data.endswith(b"\n" + xml.URLSET_END) else ():
+    def scan(self, data: bytes, file: str, culture: Culture) -> Document:
+        """If the file is in our layout, its entries also have `text`, a hash of all that follows the URL."""
+        # An absolute URL need not have its culture's prefix.
+        for base in (culture.base, culture.origin) if data.endswith(b"\n" + xml.URLSET_END) else ():
             if re.fullmatch(_URL, f"{xml.escape(base)}/") and (tails := self._tails(data, base)):
-                if (entries := _entries(tails, base, file)) is not None:
+                if (entries := _entries(tails, base, culture.hreflang, file)) is not None:
                     return Document("urlset", entries)
                 break
         return parse(data, file)
@@ -99,22 +104,37 @@ class Scanner:
         if not lines.str.starts_with(f"{start}/").all():
             return None
         text = lines.str.strip_prefix(start)
-        paths, rests = _split(text)
+        del lines
         plain = text.str.contains(self._grammar) & (text.str.len_bytes() < _LONGEST_PLAIN_LINE)
-        columns = {"links": _links(rests), "news_date": text.clear(len(text)), "text": rests.hash()}
-        self._last = _Tails(text, url_columns.unescape(paths), columns, (~plain).arg_true())
+        paths, rests = _split(text)
+        links, hashes = _links(pl.select(pl.when(plain).then(rests)).to_series()), rests.hash()
+        del rests
+        columns = {"links": links, "alternates": links.hash(), "all_links": links.str.count_matches("<", literal=True)}
+        columns |= {"news_date": text.clear(len(text)), "text": hashes}
+        default = _cut(links, links.str.find(_DEFAULT_LINK, literal=True) + len(_DEFAULT_LINK), links.str.len_bytes())
+        self._last = _Tails(text, paths, columns, default, (~plain).arg_true())
         return self._last
 
 
-def _entries(tails: _Tails, base: str, file: str) -> pl.DataFrame | None:
+def _entries(tails: _Tails, base: str, code: str, file: str) -> pl.DataFrame | None:
     chosen = pl.concat([pl.Series([0], dtype=pl.UInt32), tails.doubted]).unique(maintain_order=True)
     judged = _judged(xml.ENTRY_START + xml.escape(base) + tails.text.gather(chosen), file)
     if judged is None:
         return None
-    columns = {"loc": base + tails.paths, **tails.columns}
+    columns = {"loc": base + url_columns.unescape(tails.paths), **tails.columns}
+    columns["own"] = _own(tails, base, code) if columns["all_links"].max() else columns["all_links"]
     if len(tails.doubted):
-        columns |= {name: columns[name].clone().scatter(chosen, judged[name]) for name in ("loc", "links", "news_date")}
+        judged = judged.with_columns(alternates=judged["links"].hash())
+        columns |= {name: columns[name].clone().scatter(chosen, judged[name]) for name in columns if name != "text"}
     return pl.DataFrame(columns).with_row_index("line", HEADER_LINES + 1)
+
+
+def _own(tails: _Tails, base: str, code: str) -> pl.Series:
+    """Only a link under the file's own code, or x-default, counts here. Counting too few cannot hide a fault."""
+    links, href = tails.columns["links"], xml.escape(base) + tails.paths + hreflang.LINK_END
+    at = links.str.find(hreflang.link_start(code), literal=True) + len(hreflang.link_start(code))
+    by_code = (_cut(links, at, at + href.str.len_bytes()) == href).fill_null(False)
+    return by_code.cast(pl.UInt32) + (tails.default == href).fill_null(False).cast(pl.UInt32)
 
 
 def _judged(lines: pl.Series, file: str) -> pl.DataFrame | None:
@@ -134,7 +154,9 @@ def _judged(lines: pl.Series, file: str) -> pl.DataFrame | None:
 
 def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """What stands before `</loc>`, and the rest."""
-    return _cut(text, 0, end := text.str.find("</loc>", literal=True)), _cut(text, end, text.str.len_bytes())
+    end = pl.lit(text.str.find("</loc>", literal=True))
+    both = pl.select(before=pl.lit(text).str.head(end), rest=pl.lit(text).str.slice(end))
+    return both["before"], both["rest"]
 
 
 def _links(rests: pl.Series) -> pl.Series:
@@ -146,7 +168,7 @@ def _links(rests: pl.Series) -> pl.Series:
     return _cut(rests, first, end).fill_null("")
 
 
-def _cut(text: pl.Series, start: int | pl.Series, end: pl.Series) -> pl.Series:
-    """By bytes, which is what `find` counts."""
+def _cut(text: pl.Series, start: pl.Series, end: pl.Series) -> pl.Series:
+    """By bytes, which is faster than by characters. Only for text that the grammar accepted, which is ASCII."""
     length = (pl.lit(end).cast(pl.Int64) - pl.lit(start)).clip(0)
-    return pl.select(pl.lit(text).cast(pl.Binary).bin.slice(pl.lit(start), length).cast(pl.String, strict=False))[:, 0]
+    return pl.select(pl.lit(text).cast(pl.Binary).bin.slice(pl.lit(start), length).cast(pl.String))[:, 0]

@@ -28,13 +28,13 @@ def check_set(
     expected: int,
     whole: bool = True,
 ) -> Iterator[Finding]:
-    """`summaries` gives each file with the columns of `with_hashes`; `reread` gives those with file, line, loc and
-    links. In a set that is not `whole`, an alternate may be listed in a file that we were not given."""
+    """`summaries` gives each file with its summary, and `reread` a file's whole entries, with `file` and the hashes.
+    In a set that is not `whole`, an alternate may be listed in a file that we were not given."""
     with buckets(expected=expected) as seen, buckets(width=2, expected=expected) as linked:
         for _, summary in summaries():
             seen.add(summary["url"].to_numpy())
             if "own" in summary.columns and (own := summary.filter(pl.col("own") > 0)).height:
-                counts = own["own"].to_numpy().astype(np.uint64) << 32 | (own["own"] + own["others"]).to_numpy()
+                counts = own["own"].to_numpy().astype(np.uint64) << 32 | own["all_links"].to_numpy()
                 linked.add(own["alternates"].to_numpy(), counts)
         repeated = pl.Series(seen.repeated()[:MOST_SUSPECTS]).implode()
         unreturned = pl.Series(np.concatenate([np.empty(0, np.uint64), *map(_unreturned, linked)])[:MOST_SUSPECTS])
@@ -66,6 +66,7 @@ def check_set(
 
 
 def _unreturned(records: Hashes) -> Hashes:
+    """Pages with the same alternates return all of them exactly when their links to themselves make up the set."""
     pages = pl.DataFrame({"alternates": records[:, 0], "own": records[:, 1] >> 32, "all": records[:, 1] & 0xFFFFFFFF})
     sets = pages.group_by("alternates").agg(pl.col("own").sum(), pl.col("all").first())
     return sets.filter(pl.col("own") != pl.col("all"))["alternates"].to_numpy()

@@ -16,8 +16,9 @@ _HASHING = f"{pl.__version__} {pl.Series(['probe']).hash()[0]}"
 
 
 def summary_of(entries: pl.DataFrame) -> pl.DataFrame:
-    """Hashes only: `url`, `text`, and if there are alternates, the columns that `with_hashes` describes."""
-    return entries.select(name for name in ("url", "text", "alternates", "own", "others") if name in entries.columns)
+    """Numbers only, and none about alternates where there are none."""
+    names = ["url", "text", *["alternates", "own", "all_links"] * bool(entries["all_links"].max())]
+    return entries.select(name for name in names if name in entries.columns)
 
 
 def save_summary(store: Store, chunk: Chunk, summary: pl.DataFrame, *, passed: bytes) -> None:

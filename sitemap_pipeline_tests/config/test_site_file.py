@@ -1,0 +1,150 @@
+import os
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sitemap_pipeline.config.loading import site_files
+from sitemap_pipeline.errors import ConfigError
+from sitemap_pipeline.protocol.cultures import resolve_cultures
+from sitemap_pipeline.publication.site_store import open_site, open_sites
+
+SOURCES = "sources:\n  a:\n    pages: [/]\n"
+ORIGIN = "settings: {canonical_origin: 'https://www.example.com'}\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, name="sitemap.yaml"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return open_site(tmp_path / name).site
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SOURCES + "    changefrq: daily\n", ':4: unknown key "changefrq". Did you mean "changefreq"'),
+        (SOURCES + "robot: {}\n", ':4: unknown key "robot". Did you mean "robots"'),
+        (
+            SOURCES + "settings:\n  url_per_file: 2\n",
+            ':5: unknown setting "url_per_file". Did you mean "urls_per_file"',
+        ),
+        (SOURCES + "  a:\n    pages: [/b]\n", ':4: the key "a" is repeated; it is on line 2'),
+        (SOURCES + "    query: select 1\n", ":2: sources.a needs exactly one of .* has query and pages"),
+        (SOURCES + "    priority: 7\n", ":4: sources.a.priority must be less than or equal to 1"),
+        (SOURCES + "    timezone: Berlin\n", ":4: .* must be a time zone name"),
+        (SOURCES + "    cultures: [de]\n", ':4: source "a" names the unknown culture "de"'),
+        (SOURCES + "    path: /p/{slug\n", ":4: .* has a brace"),
+        (SOURCES + "\tpath: x\n", ":4: this is not valid YAML"),
+        (SOURCES + "store: ${NOT_SET}\n", ":4: the environment variable NOT_SET is not set"),
+        (SOURCES + "store: gs://bucket\n", ":4: store must be a folder or s3"),
+        (SOURCES + "cultures: [en-US, es-419]\n", "es-419: {hreflang: es}"),
+        (SOURCES + "cultures:\n  en-UK:\n", ":5: .*en-UK: {hreflang: en-GB}"),
+        (SOURCES + "cultures:\n  de:\n  de-AT: {hreflang: de}\n", ":6: de-AT and de share"),
+        (SOURCES + "cultures: [de-DE, de_de]\n", "are the same culture"),
+        (SOURCES + 'robots: {disallow: ["/a\\nAllow: /"]}\n', ":4: .* one-line"),
+        (SOURCES + "settings: {urls_per_file: 0}\n", "urls_per_file must be a number from 1 to 50,000"),
+        ("sources:\n  a: {query: select 1}\n", ':2: source "a" needs a database'),
+        ("sources:\n  My-Source: {pages: [/]}\n", ":2: .* lower-case letters"),
+        ("", "sources is required"),
+        ("- a\n", "the site file must be a mapping"),
+        (b"sources: \xff\n", "UTF-8"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(load, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load(text)
+
+
+@pytest.mark.parametrize(
+    "origin", ["example.com", "ftp://a.com", "https://a.com/x", "https://a.com?x", "https://u:hunter2@a.com"]
+)
+def test_an_origin_is_only_a_scheme_and_a_host(load, origin):
+    with pytest.raises(ConfigError, match="canonical_origin must") as caught:
+        load(SOURCES + f"settings: {{canonical_origin: '{origin}'}}\n")
+    assert "hunter2" not in str(caught.value)
+
+
+def test_all_mistakes_are_listed_at_once(load):
+    with pytest.raises(ConfigError) as caught:
+        load(SOURCES + "    priority: high\n    changefreq: often\n")
+    assert len(str(caught.value).splitlines()) == 2
+
+
+def test_the_environment_fills_in_values_but_a_database_only_when_it_is_used(load):
+    os.environ["SITE_ENV"] = "test"
+    site = load(SOURCES + "environment: ${SITE_ENV}\nstore: ${UNSET:-here}\ndatabases:\n  main: ${DATABASE_URL_X}\n")
+    assert (site.environment, site.store) == ("test", "here")
+    with pytest.raises(ConfigError, match=":7: .*DATABASE_URL_X"):
+        site.database_url("main")
+
+
+def test_cultures_get_their_prefixes_hosts_and_codes(load):
+    cultures = "cultures:\n  en-US: {prefix: ''}\n  no:\n  pt_BR:\n  fr: {origin: 'https://Example.fr:443/'}\n  ja: {interface: false}\n"
+    site = load(SOURCES + ORIGIN + cultures)
+    assert [(each.base, each.hreflang) for each in resolve_cultures(site, site.settings).values()] == [
+        ("https://www.example.com", "en-US"),
+        ("https://www.example.com/no", "no"),
+        ("https://www.example.com/pt_BR", "pt-BR"),
+        ("https://example.fr", "fr"),
+    ]
+    on_subdomains = resolve_cultures(site, site.settings.model_copy(update={"culture_subdomains": True}))
+    assert [on_subdomains[name].base for name in ("pt_BR", "fr")] == ["https://pt-br.example.com", "https://example.fr"]
+
+
+def test_a_file_saved_on_windows_reads_the_same(load):
+    text = SOURCES + "    changefreq: Weekly\n"
+    assert load(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()).sources == load(text.lower()).sources
+
+
+def test_anchors_and_merges_work(load):
+    site = load("sources:\n  a: &shared {pages: [/], priority: 0.5}\n  b: {<<: *shared, pages: [/b]}\n")
+    assert (site.sources["b"].priority, site.sources["b"].pages[0].path) == (0.5, "/b")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("#" * (5 << 20), "over 4 MiB"),
+        ("a: " + "[" * 30 + "]" * 30, "nested 20 deep"),
+        ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(12)), "500,000 values"),
+        ("sources:\n" + "".join(f"  s{n}: {{pages: [/]}}\n" for n in range(201)), "at most 200"),
+        (SOURCES + "cultures:\n" + "".join(f"  en-x{n}:\n" for n in range(201)), "at most 200"),
+        (SOURCES + "robots:\n  disallow:\n" + f"    - /{'x' * 1000}\n" * 600, "500 KiB"),
+    ],
+    ids=["bytes", "depth", "aliases", "sources", "cultures", "robots"],
+)
+def test_a_file_past_a_limit_is_refused(load, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load(text)
+
+
+def test_the_option_wins_over_the_variable_which_wins_over_the_folder(tmp_path):
+    assert [file.name for file in site_files()] == ["sitemap.yaml"]
+    os.environ["SITEMAP_SITE"] = "other.yaml"
+    assert [file.name for file in site_files()] == ["other.yaml"]
+    assert site_files([tmp_path]) == [tmp_path / "sitemap.yaml"]
+
+
+def test_sites_together_need_names(load, tmp_path):
+    load(SOURCES, "a.yaml"), load(SOURCES, "b.yaml")
+    with pytest.raises(ConfigError, match="different name"):
+        open_sites([tmp_path / "a.yaml", tmp_path / "b.yaml"])
+
+
+WORDS = "sources cultures settings robots pages overrides news databases a path key name << &x *x ${A} ~ / de 1".split()  # noqa: SIM905
+
+
+@given(
+    st.lists(
+        st.sampled_from([*WORDS, ": ", ": ", "\n", "\n  ", "\n    ", "- ", "[", "]", "{", "}", ", ", "'", "---"]),
+        max_size=25,
+    )
+)
+def test_any_text_gives_a_site_or_a_message(load, words):
+    for start in ("", SOURCES):
+        with suppress(ConfigError):
+            assert load(start + "".join(words)).sources

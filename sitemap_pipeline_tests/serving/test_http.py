@@ -1,0 +1,137 @@
+import gzip
+import re
+import time
+from email.utils import parsedate_to_datetime
+
+import pytest
+
+from sitemap_pipeline.serving import responses
+from sitemap_pipeline_tests.support.crawler import InProcess
+from sitemap_pipeline_tests.support.shop import ITEMS
+
+CHUNK = "/sitemap-items-en-us-1.xml"
+
+
+@pytest.fixture
+def get(shop):
+    return InProcess(shop.ids([1, 2]).generate().home)
+
+
+def lastmods(get):
+    return dict(re.findall(r"(/sitemap[^<]*)</loc><lastmod>([^<]*)", get("/sitemap.xml").text))
+
+
+def test_before_a_first_publication_only_robots_txt_works(shop):
+    get = InProcess(
+        shop.site(robots={"disallow": ["/bücher"], "extra_sitemaps": ["https://example.com/blog/ü.xml"]}).home
+    )
+    assert [get(path).status_code for path in ("/sitemap.xml", CHUNK, "/healthz", "/readyz", "/other")] == [
+        503,
+        503,
+        200,
+        200,
+        404,
+    ]
+    assert get("/sitemap.xml").headers["Retry-After"] == "60"
+    assert get("/robots.txt").text == (
+        "User-agent: *\nAllow: /\nDisallow: /b%C3%BCcher\n\n"
+        "Sitemap: https://example.com/sitemap.xml\nSitemap: https://example.com/blog/%C3%BC.xml\n"
+    )
+
+
+@pytest.mark.parametrize("path", ["/sitemap.xml", "/sitemap-items.xml", CHUNK])
+@pytest.mark.parametrize(
+    ("accepted", "zipped"),
+    [
+        ("gzip", True),
+        ("br, GZIP;q=0.5", True),
+        ("*", True),
+        ("", False),
+        ("gzip;q=0", False),
+        ("*, gzip; q=0.0", False),
+        ("br", False),
+    ],
+)
+def test_gzip_is_sent_only_on_request(get, path, accepted, zipped):
+    plain, reply = get(path), get(path, accept_encoding=accepted)
+    assert (
+        (reply.headers.get("Content-Encoding") == "gzip") == zipped == (reply.headers["ETag"] != plain.headers["ETag"])
+    )
+    assert reply.content == plain.content and int(plain.headers["Content-Length"]) == len(plain.content)
+    assert reply.headers["Vary"] == "Accept-Encoding" and "xml" in reply.headers["Content-Type"]
+
+
+@pytest.mark.parametrize("accepted", ["gzip", "identity"])
+def test_a_large_file_arrives_whole_in_pieces(shop, monkeypatch, accepted):
+    monkeypatch.setattr(responses, "PIECE_BYTES", 256)
+    (stored,) = shop.ids(range(2000)).generate().stored().values()
+    assert InProcess(shop.home)(CHUNK, accept_encoding=accepted).content == gzip.decompress(stored)
+
+
+def test_conditional_requests_and_head(get):
+    time.sleep(1)
+    first = get(CHUNK)
+    etag, modified = first.headers["ETag"], first.headers["Last-Modified"]
+    for tags in (etag, f'"x", W/{etag}', "*"):
+        again = get(CHUNK, if_none_match=tags)
+        assert (again.status_code, again.content) == (304, b"")
+        assert all(again.headers[name] == first.headers[name] for name in ("ETag", "Vary", "Cache-Control"))
+    assert get(CHUNK, if_modified_since=modified).status_code == 304
+    assert get(CHUNK, if_modified_since=modified, if_none_match='"x"').status_code == 200
+    assert get(CHUNK, if_none_match=etag, accept_encoding="gzip").status_code == 200
+    assert get(CHUNK, if_modified_since="yesterday").status_code == 200
+    head = get(CHUNK, "HEAD")
+    assert (head.content, head.headers["Content-Length"], head.headers["ETag"]) == (
+        b"",
+        first.headers["Content-Length"],
+        etag,
+    )
+    assert get(CHUNK, "POST").status_code == 405
+
+
+def test_changes_within_a_second_and_restores_are_told_apart(shop, get):
+    held = get(CHUNK).headers["Last-Modified"]
+    for change in (lambda: shop.ids([3]).generate(), shop.restore, shop.restore):
+        change()
+        reply = get(CHUNK, if_modified_since=held)
+        before, after, date = map(parsedate_to_datetime, (held, reply.headers["Last-Modified"], reply.headers["Date"]))
+        assert reply.status_code == 200 and before <= after <= date
+        held = reply.headers["Last-Modified"]
+
+
+def test_a_deletion_or_a_restore_moves_only_its_chunks_lastmod_forward(shop):
+    get = InProcess(shop.site(settings={"urls_per_file": 2}).ids(range(4)).generate().home)
+    first = lastmods(get)
+    shop.ids(range(3)).generate()
+    second = lastmods(get)
+    shop.restore()
+    third, other = lastmods(get), "/sitemap-items-en-us-2.xml"
+    assert first[CHUNK] == second[CHUNK] == third[CHUNK]
+    assert first[other] < second[other] < third[other]
+
+
+def test_a_chunk_lost_to_rechunking_is_served_for_an_hour(shop):
+    get, lost = (
+        InProcess(shop.site(settings={"urls_per_file": 1}).ids([1, 2]).generate().home),
+        "/sitemap-items-en-us-2.xml",
+    )
+    before = get(lost).content
+    shop.ids([1]).generate().ids([3]).generate().sweep(grace=0)
+    assert InProcess(shop.home)(lost).content == before and lost not in lastmods(get)
+    shop.restore()
+    assert get(lost).status_code == 404
+
+
+def test_after_that_hour_it_is_gone(shop):
+    shop.clock.ahead = -3610
+    shop.site(settings={"urls_per_file": 1}).ids([1, 2]).generate().ids([1]).generate()
+    assert InProcess(shop.home)("/sitemap-items-en-us-2.xml").status_code == 404
+
+
+@pytest.mark.parametrize("change", [{"sources": "static"}, {"cultures": "de"}])
+def test_what_was_switched_off_is_gone_as_soon_as_that_is_published(shop, change):
+    shop.site(sources={"static": {"pages": ["/"]}, "items": ITEMS}, cultures=["en-US", "de"]).ids([1]).generate()
+    get = InProcess(shop.save(**change).home)
+    assert get(CHUNK).status_code == 200
+    shop.generate()
+    assert get(CHUNK).status_code == 404

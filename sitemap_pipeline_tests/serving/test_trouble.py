@@ -1,0 +1,155 @@
+import shutil
+import socket
+import threading
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from sitemap_pipeline.errors import StoreError
+from sitemap_pipeline.generation import releasing
+from sitemap_pipeline.serving import watcher
+from sitemap_pipeline_tests.support.crawler import InProcess, crawl, on_port
+from sitemap_pipeline_tests.support.faults import Hooked, contents
+from sitemap_pipeline_tests.support.services import public_app, wait_for
+
+CHUNK = "/sitemap-items-en-us-{}.xml".format
+
+
+@pytest.fixture
+def store(shop):
+    shop.site(settings={"urls_per_file": 1}).ids(range(30)).generate().save(indexnow_key="abcd-1234")
+    shop.store = Hooked(shop.home.store)
+    return shop.site(settings={"urls_per_file": 1}).store
+
+
+def down(operation, key, when):
+    raise StoreError("The store is down.")
+
+
+def test_what_is_known_is_served_while_the_store_is_down(shop, store):
+    get = InProcess(shop.home)
+    known = {path: get(path).content for path in ("/robots.txt", "/sitemap.xml", CHUNK(1), "/readyz")}
+    store.hook = down
+    assert {path: get(path).content for path in known} == known
+    assert [get(CHUNK(n)).status_code for n in (2, 99)] == [503, 503]
+
+
+def test_with_nothing_known_nothing_is_guessed(shop, store):
+    store.hook = down
+    get = InProcess(shop.home)
+    assert {get(path).status_code for path in ("/robots.txt", "/sitemap.xml", "/readyz", "/abcd-1234.txt", "/x")} == {
+        503
+    }
+    assert get("/healthz").status_code == 200
+
+
+def test_a_folder_that_vanishes_does_not_reset_the_settings(shop):
+    get = InProcess(shop.ids([1]).generate().save(allow_crawling=False).home)
+    closed = get("/robots.txt").text
+    shutil.rmtree(shop.home.store.root)
+    assert get("/robots.txt").text == closed
+
+
+def test_a_store_that_hangs_holds_no_request_for_long(shop, store, monkeypatch):
+    monkeypatch.setattr(watcher, "PATIENCE_SECONDS", 0.3)
+    get, released = InProcess(shop.home), threading.Event()
+    wait_for(lambda: get("/sitemap.xml").status_code == 200)
+    store.hook = lambda *_: released.wait(60)
+    assert [get(path).status_code for path in ("/robots.txt", "/sitemap.xml")] == [200, 200]
+    released.set()
+
+
+@pytest.mark.parametrize("harm", ["delete", "replace"])
+def test_a_damaged_chunk_is_never_served_as_good(shop, store, harm):
+    first, second = shop.manifest.chunks[:2]
+    store.delete([first.key]) if harm == "delete" else store.put(first.key, store.get(second.key).data)
+    get = InProcess(shop.home)
+    assert get(CHUNK(1)).status_code == 503
+    assert shop.generate().written == 1
+    assert "/p/0<" in wait_for(lambda: (reply := get(CHUNK(1))).status_code == 200 and reply.text)
+
+
+def test_many_requests_for_one_cold_chunk_cause_one_read(shop, store):
+    assert {reply.status_code for reply in InProcess(shop.home).together([CHUNK(1)] * 50)} == {200}
+    assert sum(key.startswith("chunks/") for _, key in store.log) == 1
+
+
+def test_the_cache_keeps_to_its_byte_limit(shop, store):
+    get = InProcess(shop.home, cache_bytes=1000)
+    assert len(crawl(get)) == 30
+    assert 0 < sum(map(len, get.app.cache.kept.values())) <= 1000
+
+
+@pytest.mark.real_time
+def test_unknown_names_and_hosts_share_a_few_reads(shop, store):
+    get = InProcess(shop.home)
+    get("/robots.txt")
+    store.log.clear()
+    urls = [
+        f"https://host{n}.test{path}"
+        for n in range(200)
+        for path in (CHUNK(100 + n), f"/sitemap-{n}.xml", "/robots.txt")
+    ]
+    assert {reply.status_code for reply in get.together(urls)} == {200, 404}
+    assert len(store.log) <= 12 and {key for _, key in store.log} <= {"pointer.json", "settings.json"}
+    assert len(get.app._watchers[0].policy._robots) == 1
+
+
+@pytest.mark.real_time
+def test_a_name_from_a_newer_index_works_at_once(shop, store):
+    get = InProcess(shop.home)
+    shop.ids(range(31))
+    run = shop.validated()
+    assert get(CHUNK(31)).status_code == 404
+    releasing.publish(run)
+    assert get(CHUNK(31)).status_code == 200
+
+
+def test_no_request_reaches_any_other_key_and_nothing_is_written(shop, store):
+    get, keys = InProcess(shop.home), list(contents(store.inner))
+    store.log.clear()
+    for key in keys:
+        for path in (f"/{key}", f"/sitemap/%2e%2e/{key}", f"/sitemap-..%2f{key}%00.xml"):
+            assert get(path).text == "Not found\n"
+    assert len(crawl(get)) == 30
+    assert {operation for operation, _ in store.log} == {"get"}
+
+
+def test_slow_clients_block_no_one(shop):
+    shop.rows(f"{n:x}" * 100 for n in range(50_000)).generate()
+    with public_app(shop.file) as port, ExitStack() as stalled:
+        get = on_port(port)
+        whole = len(get(CHUNK(1)).content)
+        for _ in range(30):
+            client = stalled.enter_context(socket.create_connection(("127.0.0.1", port)))
+            client.sendall(f"GET {CHUNK(1)} HTTP/1.1\r\nHost: example.com\r\n\r\n".encode())
+        time.sleep(2)
+        assert len(get(CHUNK(1)).content) == whole
+
+
+@pytest.mark.real_time
+def test_each_switch_reaches_both_workers_within_five_seconds(shop):
+    def answers(path):
+        return {
+            (reply.status_code, "Disallow: /" in reply.text, "/p/2" in reply.text)
+            for reply in (fresh(path) for _ in range(12))
+        }
+
+    def fresh(path):
+        return get(path, Connection="close")
+
+    shop.site(environment="test").ids([1]).generate().ids([2])
+    with public_app(shop.file, workers=2) as port:
+        get = on_port(port)
+        for change, path, expected in [
+            ({"allow_staging_hosts": False}, CHUNK(1), (410, False, False)),
+            ({"allow_staging_hosts": True}, CHUNK(1), (200, False, False)),
+            ({"allow_crawling": False}, "/robots.txt", (200, True, False)),
+            ({"serve_sitemaps": False}, CHUNK(1), (410, False, False)),
+            ({"serve_sitemaps": True, "delivery_mode": "live"}, CHUNK(1), (200, False, True)),
+            ({"delivery_mode": "published"}, CHUNK(1), (200, False, False)),
+        ]:
+            shop.save(**change)
+            time.sleep(1.5)
+            assert answers(path) == {expected}, change

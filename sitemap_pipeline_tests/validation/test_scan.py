@@ -1,0 +1,102 @@
+"""The fast reader must never pass what lxml and the schemas refuse, and must read the same entries."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sitemap_pipeline.protocol import xml
+from sitemap_pipeline.protocol.cultures import Culture
+from sitemap_pipeline.validation.document import parse
+from sitemap_pipeline.validation.scan import Scanner
+
+EN, DE = (Culture(code, "https://example.com", f"/{code}", code, code == "en") for code in ("en", "de"))
+VIDEO = "<video:thumbnail_loc>https://a.com/t</video:thumbnail_loc><video:title>ü</video:title><video:description>d</video:description><video:player_loc>https://a.com/p</video:player_loc>"
+EXTRAS = [
+    "",
+    "<image:image><image:loc>https://a.com/i?a&amp;b</image:loc></image:image>",
+    f"<video:video>{VIDEO}</video:video>",
+    "",
+]
+
+
+def chunk(culture):
+    lines = [
+        f"<url><loc>{culture.base}/{n}%C3&amp;</loc><lastmod>2024-02-29T23:59:59Z</lastmod><changefreq>daily</changefreq><priority>0.5</priority>"
+        + "".join(
+            f'<xhtml:link rel="alternate" hreflang="{code}" href="{each.base}/{n}%C3&amp;"/>'
+            for code, each in (("de", DE), ("en", EN), ("x-default", EN))
+        )
+        + f"{extra}</url>\n"
+        for n, extra in enumerate(EXTRAS)
+    ]
+    return xml.URLSET_START + "".join(lines).encode() + xml.URLSET_END
+
+
+def agree(data, *, after_english):
+    scanner = Scanner(["en", "de"])
+    if after_english:
+        assert not scanner.scan(chunk(EN), "en", EN).findings
+    fast, whole = scanner.scan(data, "de", DE), parse(data, "de")
+    assert fast.findings == whole.findings
+    for column in ("loc", "links", "all_links", "news_date"):
+        assert fast.entries[column].to_list() == whole.entries[column].to_list()
+    assert (fast.entries["own"] <= whole.entries["own"]).all()
+    return fast
+
+
+@pytest.mark.parametrize("after_english", [False, True])
+def test_a_right_file_takes_the_fast_way(after_english):
+    document = agree(chunk(DE), after_english=after_english)
+    assert "text" in document.entries.columns and document.entries["own"].to_list() == [1] * 4
+
+
+@pytest.mark.parametrize("byte", [b"", b"9", b"<", b" ", b"\xff"])
+def test_a_change_of_any_one_byte_of_a_plain_line_is_read_the_same(byte):
+    data = chunk(DE)
+    start, end = list(re.finditer(rb"<url>.*\n", data))[1].span()
+    scanner = Scanner(["en", "de"])
+    for at in range(start, end):
+        damaged = data[:at] + byte + data[at + 1 :]
+        assert scanner.scan(damaged, "de", DE).findings == parse(damaged, "de").findings, damaged[start:end]
+
+
+PIECES = [
+    b"<!--",
+    b"-->",
+    b"<![CDATA[",
+    b"]]>",
+    b"\n",
+    b"\r",
+    b"\r\n",
+    b"&",
+    b"&lt;",
+    b"&#1;",
+    b"%",
+    b"'",
+    b'"',
+    b"</url><url>",
+    b"</url>\n<url>",
+    b"<loc/>",
+    "ü".encode(),
+    b"\x00",
+    b"1",
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.tuples(st.integers(0, len(chunk(DE))), st.integers(0, 12), st.sampled_from(PIECES)), max_size=2),
+    st.booleans(),
+)
+def test_any_edits_are_read_the_same(edits, after_english):
+    data = chunk(DE)
+    for at, length, piece in edits:
+        data = data[:at] + piece + data[at + length :]
+    agree(data, after_english=after_english)
+
+
+def test_a_comment_cannot_hide_accepted_lines():
+    data = chunk(DE).replace(b"</url>", b"<!--</url>", 1).replace(b"<video:video>", b"--><video:video>")
+    assert agree(data, after_english=False).entries.height == 2

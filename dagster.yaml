@@ -26,6 +26,10 @@ retention:
   sensor:
     purge_after_days: {skipped: 1, failure: 7, success: 7}
 
+# Or each run would print all of its events to the terminal. The UI shows them either way.
+python_logs:
+  python_log_level: INFO
+
 telemetry:
   enabled: false
 

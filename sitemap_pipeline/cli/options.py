@@ -22,10 +22,12 @@ AllowDrop = Annotated[bool, typer.Option("--allow-drop", help="Accept a large lo
 
 
 def homes_of(given: list[Path] | None) -> list["SiteStore"]:
-    from sitemap_pipeline.config.loading import site_files
+    from sitemap_pipeline.config.loading import name_sites, site_files
     from sitemap_pipeline.publication.site_store import open_sites
 
-    return open_sites(site_files(given or ()))
+    homes = open_sites(site_files(given or ()))
+    name_sites([home.site for home in homes])
+    return homes
 
 
 def home_of(given: list[Path] | None) -> "SiteStore":

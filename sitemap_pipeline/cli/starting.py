@@ -1,5 +1,6 @@
-"""init, check, serve and dev."""
+"""Commands that set a site up, and those that start a server."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ import typer
 
 from sitemap_pipeline.cli.options import AsJson, SiteFile, SiteFiles, home_of, homes_of
 from sitemap_pipeline.cli.output import counted, progress, report, say, show_source_problems, warn
+from sitemap_pipeline.errors import ConfigError
 
 app = typer.Typer()
 
@@ -65,7 +67,7 @@ def serve(
     """Serve robots.txt and the published sitemaps."""
     from sitemap_pipeline.serving import server
 
-    server.name_sites([home.site.file for home in homes_of(site)])
+    homes_of(site)
     address = server.free_address(host, port)
     warn(f"Serving http://{host}:{port}/robots.txt and http://{host}:{port}/sitemap.xml")
     server.serve(address=address, port=port, workers=workers)
@@ -81,13 +83,25 @@ def dev(
     from sitemap_pipeline.serving import server
 
     homes = homes_of(site)
-    server.name_sites([home.site.file for home in homes])
     for each in (port, ui_port):
         server.free_address("127.0.0.1", each)
     from sitemap_pipeline.orchestration.dev import run_dev
 
     warn(f"Dagster's UI will be at http://127.0.0.1:{ui_port} in a few seconds. Stop all with Ctrl-C.")
     run_dev(homes, port=port, ui_port=ui_port)
+
+
+@app.command()
+def worker(site: SiteFiles = None) -> None:
+    """Run a Celery worker, on the broker in SITEMAP_CELERY_BROKER."""
+    from sitemap_pipeline.config.loading import BROKER_VARIABLE
+
+    homes_of(site)
+    if not os.environ.get(BROKER_VARIABLE):
+        raise ConfigError(f"Set {BROKER_VARIABLE} to the broker's URL, such as redis://127.0.0.1:6379/0.")
+    from sitemap_pipeline.orchestration.celery_app import run_worker
+
+    run_worker(os.environ[BROKER_VARIABLE])
 
 
 @app.command()

@@ -18,6 +18,7 @@ from sitemap_pipeline.errors import ConfigError, nearest
 Problems = Iterator[tuple[Place, str]]
 
 SITE_VARIABLE = "SITEMAP_SITE"
+BROKER_VARIABLE = "SITEMAP_CELERY_BROKER"
 DEFAULT_FILE = Path("sitemap.yaml")
 
 # By the first part of a key's place, and by its third.
@@ -28,6 +29,18 @@ _IN_A_SOURCE: dict[object, type[Section]] = {"pages": Page, "overrides": Overrid
 def site_files(given: Sequence[Path] = ()) -> list[Path]:
     files = given or [Path(file) for file in os.environ.get(SITE_VARIABLE, "").split(os.pathsep) if file]
     return [file / DEFAULT_FILE if file.is_dir() else file for file in files] or [DEFAULT_FILE]
+
+
+def workspace_files() -> list[Path]:
+    """The sites that Dagster loads. In a checkout that has no site file of its own, that is the demo."""
+    if os.environ.get(SITE_VARIABLE):
+        return site_files()
+    return [file for file in (DEFAULT_FILE, Path("demo") / DEFAULT_FILE) if file.exists()][:1]
+
+
+def name_sites(sites: Sequence[Site]) -> None:
+    """For the processes that this one starts."""
+    os.environ[SITE_VARIABLE] = os.pathsep.join(str(site.file) for site in sites)
 
 
 def load_site(file: Path) -> Site:

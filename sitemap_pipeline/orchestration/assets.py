@@ -164,9 +164,8 @@ def published_asset(names: Names, *, interval_minutes: int) -> dg.AssetsDefiniti
             tracker.stop_if_cancelled()
             outcome = "published" if releasing.publish(tracker.run) else "unchanged"
             warnings = releasing.origin_warnings(home.site, manifest.origins())
-            tracker.tag(
-                {STATUS: outcome, STAGE: "done", MESSAGE: " ".join(warnings[:3]), **_counts(candidate, manifest)}
-            )
+            warned = {MESSAGE: " ".join(warnings[:3])} if warnings else {}
+            tracker.tag({STATUS: outcome, STAGE: "done", **warned, **_counts(candidate, manifest)})
         shown: figures.Metadata = {"Outcome": outcome}
         with suppress(SitemapError):  # the publication stands, whatever the store does now
             if publication := home.publications.current():

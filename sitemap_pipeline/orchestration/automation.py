@@ -3,14 +3,14 @@
 import dagster as dg
 
 from sitemap_pipeline.errors import SitemapError
-from sitemap_pipeline.orchestration.history import SCOPE
+from sitemap_pipeline.orchestration.history import RANGE, SCOPE
 from sitemap_pipeline.orchestration.names import Names
 from sitemap_pipeline.orchestration.upkeep import Upkeep
 from sitemap_pipeline.publication.site_store import SiteStore
 
 
 def range_tags(first: str, last: str) -> dict[str, str]:
-    return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+    return dict(zip(RANGE, (first, last), strict=True))
 
 
 def schedules(home: SiteStore) -> list[dg.ScheduleDefinition]:

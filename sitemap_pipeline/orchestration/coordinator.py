@@ -4,7 +4,7 @@ from typing import Any
 
 import dagster as dg
 
-from sitemap_pipeline.orchestration.history import MESSAGE, History, pools_of, trigger_of
+from sitemap_pipeline.orchestration.history import MESSAGE, History, pools_of
 from sitemap_pipeline.orchestration.names import POOL_PREFIX, Names
 from sitemap_pipeline.publication.lock import active
 
@@ -18,7 +18,7 @@ class OneGenerationCoordinator(dg.QueuedRunCoordinator):
         if len(sites) == 1 and run.status == dg.DagsterRunStatus.NOT_STARTED:
             history = History(self._instance, sites[0])
             self._instance.add_run_tags(run.run_id, history.opening_tags(run, "queued"))
-            if trigger_of(run) != "backfill" and (others := history.active()):
+            if history.trigger(run) != "backfill" and (others := history.active()):
                 message = str(active(others[0].dagster_run.run_id))
                 self._instance.add_run_tags(run.run_id, {MESSAGE: message})
                 self._instance.report_run_canceled(run, message)

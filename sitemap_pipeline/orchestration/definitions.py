@@ -7,16 +7,15 @@ from pathlib import Path
 
 import dagster as dg
 
+from sitemap_pipeline.config.loading import BROKER_VARIABLE
 from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation.run import Progress
 from sitemap_pipeline.orchestration import assets, automation
-from sitemap_pipeline.orchestration.history import generation_tags
+from sitemap_pipeline.orchestration.history import ASSETS, generation_tags
 from sitemap_pipeline.orchestration.jobs import operator_jobs
 from sitemap_pipeline.orchestration.names import Names
 from sitemap_pipeline.orchestration.tracker import tracker_resource
 from sitemap_pipeline.publication.site_store import SiteStore, open_site
-
-BROKER_VARIABLE = "SITEMAP_CELERY_BROKER"
 
 
 def site_definitions(site_file: str | os.PathLike[str]) -> dg.Definitions:
@@ -27,7 +26,7 @@ def executor_for(homes: list[SiteStore]) -> dg.ExecutorDefinition:
     """In one process, unless a broker is named: a process for each step would triple a small run."""
     if not os.environ.get(BROKER_VARIABLE):
         return dg.in_process_executor
-    from sitemap_pipeline.orchestration.celery import celery_executor
+    from sitemap_pipeline.orchestration.celery_executor import celery_executor
 
     return celery_executor(homes, os.environ[BROKER_VARIABLE])
 
@@ -65,7 +64,8 @@ def definitions_of(home: SiteStore, *, listener: Progress = lambda text: None) -
             names("generate_sitemap"),
             selection=graph,
             description="Read the sources, build the files, validate the whole set, and publish it.",
-            run_tags=generation_tags(names),
+            # Not run_tags, which the runs of a backfill would not get.
+            tags=generation_tags(names) | {ASSETS: str(sum(len(each.keys) for each in graph))},
             executor_def=executor_for([home]),
         )
         return dg.Definitions(

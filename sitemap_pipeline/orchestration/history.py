@@ -9,15 +9,21 @@ from typing import Any
 from urllib.parse import quote
 
 import dagster as dg
+import sqlalchemy as sa
 
 from sitemap_pipeline.orchestration.names import Names
 from sitemap_pipeline.protocol.xml import timestamp
 
-SITE = "sitemap/site"
-GENERATION = "sitemap/generation"
+# The UI does not show tags that start like these.
+SITE = ".dagster/sitemap_site"
+GENERATION = ".dagster/sitemap_generation"
+OPENED = ".dagster/sitemap_opened"
 # Run filters cannot negate, so a run is in the history while this tag names its site.
 HISTORY = "sitemap/history"
 TRIGGER, STAGE, STATUS, MESSAGE, SCOPE = (f"sitemap/{n}" for n in ("trigger", "stage", "status", "message", "scope"))
+ASSETS = ".dagster/sitemap_assets"
+"""How many assets the whole job has."""
+RANGE = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 COUNTS = ("urls", "files", "files_written", "cultures", "rejected")
 
 Status = dg.DagsterRunStatus
@@ -28,14 +34,6 @@ _CLEARED = "_cleared"
 _WORDS = {Status.SUCCESS: "succeeded", Status.FAILURE: "failed", Status.CANCELED: "cancelled", Status.QUEUED: "queued"}
 # PostgreSQL indexes tag values, up to about 2,700 bytes.
 _MESSAGE_BYTES = 2000
-
-
-def trigger_of(run: dg.DagsterRun) -> str:
-    if run.parent_run_id:
-        return "retry"
-    if "dagster/backfill" in run.tags:
-        return "backfill"
-    return "scheduled" if "dagster/schedule_name" in run.tags else run.tags.get(TRIGGER, "manual")
 
 
 def as_tag(message: str) -> str:
@@ -50,7 +48,18 @@ class History:
     def opening_tags(self, run: dg.DagsterRun, stage: str) -> dict[str, str]:
         """A re-executed run inherits its parent's tags, so those that tell an outcome are blanked."""
         stale = {tag: "" for tag in (STATUS, MESSAGE, *(f"sitemap/{name}" for name in COUNTS)) if tag in run.tags}
-        return stale | generation_tags(self.names) | {TRIGGER: trigger_of(run), STAGE: stage}
+        return stale | generation_tags(self.names) | {TRIGGER: self.trigger(run), STAGE: stage}
+
+    def trigger(self, run: dg.DagsterRun) -> str:
+        if run.parent_run_id:
+            return "retry"
+        if "dagster/backfill" not in run.tags:
+            return "scheduled" if "dagster/schedule_name" in run.tags else run.tags.get(TRIGGER, "manual")
+        # To Dagster, Materialize all on the job's page is a backfill too.
+        cultures, keys = self.instance.get_dynamic_partitions(self.names.partitions), run.asset_selection
+        ends = [run.tags.get(tag) or run.tags.get("dagster/partition") for tag in RANGE]
+        is_whole = ASSETS in run.tags and (keys is None or str(len(keys)) == run.tags[ASSETS])
+        return "manual" if is_whole and ends == [*cultures[:1], *cultures[-1:]] else "backfill"
 
     def generations(self, statuses: list[Status] | None = None, *, limit: int | None = None) -> list[dg.RunRecord]:
         """Newest first, cleared or not."""
@@ -92,8 +101,12 @@ class History:
         old = older(days, statuses=FINISHED) | older(1, statuses=[Status.SUCCESS], job_name=self.names("housekeeping"))
         root = Path(self.instance.root_directory)
         for run_id in old - set(keep):
+            # Deleting a run leaves the results of its asset checks behind.
+            if connect := getattr(self.instance.event_log_storage, "index_connection", None):
+                with connect() as connection:
+                    connection.execute(sa.text("delete from asset_check_executions where run_id = :id"), {"id": run_id})
             self.instance.delete_run(run_id)
-            # On SQLite, deleting a run leaves its emptied database behind.
+            # And on SQLite, its emptied database.
             for file in root.glob(f"history/runs/{run_id}.db*"):
                 file.unlink(missing_ok=True)
             shutil.rmtree(root / "storage" / run_id, ignore_errors=True)
@@ -101,7 +114,7 @@ class History:
 
     @property
     def link(self) -> str:
-        return f"/runs?q[0]={quote(f'tag:{HISTORY}={self.names.tag}', safe='')}&show_runs_within_backfills=true"
+        return f"/runs?q[0]={quote(f'tag:{HISTORY}={self.names.tag}', safe='')}&view=runs"
 
 
 def generation_tags(names: Names) -> dict[str, str]:
@@ -125,7 +138,7 @@ def row_of(record: dg.RunRecord) -> dict[str, Any]:
         "status": status,
         **{name: int(tags.get(f"sitemap/{name}") or 0) for name in COUNTS},
         "message": tags.get(MESSAGE) or fallback.get(status, ""),
-        "trigger": trigger_of(run),
+        "trigger": tags.get(TRIGGER, "manual"),
         "stage": tags.get(STAGE, "queued"),
         "started_at": timestamp(started or record.create_timestamp.replace(tzinfo=UTC).timestamp()),
         "duration": round(ended - started, 2) if started else 0,

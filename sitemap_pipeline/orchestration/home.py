@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import SitemapError
-from sitemap_pipeline.orchestration.storage import with_driver
+from sitemap_pipeline.orchestration.storage import home_beside, with_driver
 
 LOCATION = "sitemap_pipeline"
 
@@ -25,15 +25,15 @@ def shipped(name: str) -> Path:
 
 def prepare_home(site: Site) -> Path:
     """A home that is in use keeps its own configuration."""
-    own = site.file.parent / ".sitemap"
-    home = Path(os.environ.get("DAGSTER_HOME") or own).expanduser().absolute()
+    home = home_beside(site.file)
+    is_own = home == site.file.parent / ".sitemap"
     try:
         home.mkdir(parents=True, exist_ok=True)
-        if not (home / "dagster.yaml").exists() and not (home / "history").exists():
+        if not (home / "dagster.yaml").exists() and (is_own or not (home / "history").exists()):
             shutil.copyfile(shipped("dagster.yaml"), partial := home / uuid4().hex)
             partial.replace(home / "dagster.yaml")
             shutil.copyfile(shipped("workspace.yaml"), home / "workspace.yaml")
-            if home == own:
+            if is_own:
                 (home / ".gitignore").write_text("*\n")
     except OSError as error:
         raise SitemapError(f"Dagster's home {home} cannot be written: {error.strerror}. Set DAGSTER_HOME.") from None

@@ -84,7 +84,14 @@ def _job(home: SiteStore, name: str, action: Action, config: dict[str, dg.Field]
 
     # Ops and graphs share one name space, and the op's name is the one that users type.
     graph = dg.GraphDefinition(name=names(f"{name}_graph"), node_defs=[step])
-    return graph.to_job(names(name), action.__doc__, tags={SITE: names.tag}, executor_def=dg.in_process_executor)
+    return graph.to_job(
+        names(name),
+        action.__doc__,
+        # So that the Launchpad opens with the place to type in.
+        config={"ops": {step.name: {"config": {}}}} if action is _save_settings else None,
+        tags={SITE: names.tag},
+        executor_def=dg.in_process_executor,
+    )
 
 
 def _settings_fields(names: Names) -> dict[str, dg.Field]:

@@ -5,22 +5,22 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import dagster as dg
 
+from sitemap_pipeline.config.loading import BROKER_VARIABLE, site_files
 from sitemap_pipeline.errors import ConfigError, SitemapError
 from sitemap_pipeline.generation.run import Progress, check_ready
 from sitemap_pipeline.orchestration.automation import range_tags
-from sitemap_pipeline.orchestration.definitions import BROKER_VARIABLE, definitions_of, site_definitions
+from sitemap_pipeline.orchestration.definitions import definitions_of
 from sitemap_pipeline.orchestration.history import MESSAGE, SCOPE, TRIGGER, Status, as_tag
 from sitemap_pipeline.orchestration.home import LOCATION
 from sitemap_pipeline.orchestration.names import Names
 from sitemap_pipeline.orchestration.upkeep import Upkeep
-from sitemap_pipeline.publication.lock import RunLock, active
-from sitemap_pipeline.publication.site_store import open_site
+from sitemap_pipeline.publication.lock import active
+from sitemap_pipeline.publication.site_store import open_sites
 
 # The UI lists a job's runs by this tag, which only runs that it launched get by themselves.
 _TAGS = {".dagster/repository": f"__repository__@{LOCATION}"}
@@ -58,10 +58,10 @@ def generate(
         "raise_on_error": False,
     }
     if os.environ.get(BROKER_VARIABLE):
-        job = dg.build_reconstructable_job(__name__, generate_job.__name__, (str(home.site.file),), None, os.sep)
+        job = dg.build_reconstructable_job(__name__, generate_job.__name__, (names.site,), None, os.sep)
         return upkeep.history.row(dg.execute_job(job, **how).run_id)
 
-    run_id, lock = str(uuid4()), RunLock(home.store)
+    run_id, lock = str(uuid4()), home.lock
     # Before the run exists, so that of two commands at once, one starts nothing.
     lock.take(run_id)
     try:
@@ -80,10 +80,12 @@ def generate(
     return upkeep.history.row(run_id)
 
 
-def generate_job(site_file: str) -> dg.JobDefinition:
-    """How a Celery worker finds the job again."""
-    name = Names.of(open_site(Path(site_file)).site)("generate_sitemap")
-    return site_definitions(site_file).resolve_job_def(name)
+def generate_job(site: str) -> dg.JobDefinition:
+    """How a Celery worker finds the job again, in its own copy of the site file."""
+    homes = {Names.of(home.site).site: home for home in open_sites(site_files())}
+    if site not in homes:
+        raise ConfigError(f'This worker has no site named "{site}". Start it with that site\'s file.')
+    return definitions_of(homes[site]).resolve_job_def(Names(site)("generate_sitemap"))
 
 
 def retry(upkeep: Upkeep, run_id: str | None, *, allow_drop: bool, listener: Progress) -> dict[str, Any]:
@@ -115,7 +117,7 @@ def cancel(upkeep: Upkeep) -> list[str]:
     instance = upkeep.instance
     upkeep.fail_dead_runs()
     runs = [record.dagster_run for record in reversed(upkeep.history.active())]
-    if not runs and (holder := RunLock(upkeep.home.store).holder()):
+    if not runs and (holder := upkeep.home.lock.holder()):
         raise SitemapError(f"Run {holder} belongs to another Dagster home. Cancel it there, or set DAGSTER_HOME to it.")
     for run in runs:
         if backfill := instance.get_backfill(run.tags.get("dagster/backfill", "")):

@@ -16,6 +16,8 @@ import sqlalchemy as sa
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 
+from sitemap_pipeline.config.loading import DEFAULT_FILE, workspace_files
+
 _KEEP_SECONDS = 0.3
 
 
@@ -34,7 +36,7 @@ class StorageFromEnvironment(DagsterSqliteStorage):
     def from_config_value(cls, inst_data: Any, config_value: Mapping[str, Any]) -> Any:
         url = os.environ.get("DAGSTER_POSTGRES_URL")
         if not url:
-            return cls(os.environ["DAGSTER_HOME"], inst_data=inst_data)
+            return cls(str(home_beside(next(iter(workspace_files()), DEFAULT_FILE))), inst_data=inst_data)
         from dagster_postgres import DagsterPostgresStorage
 
         return DagsterPostgresStorage(with_driver(url), inst_data=inst_data)
@@ -77,6 +79,11 @@ class _EventLog(SqliteEventLogStorage):
     def _close(self, engine: sa.Engine) -> None:
         self._closing.discard(engine)
         engine.pool.dispose()
+
+
+def home_beside(site_file: Path) -> Path:
+    """A plain `dagster dev` sets no DAGSTER_HOME, and gets the same history as the commands this way."""
+    return Path(os.environ.get("DAGSTER_HOME") or site_file.parent / ".sitemap").expanduser().absolute()
 
 
 def with_driver(url: str) -> str:

@@ -9,15 +9,12 @@ import dagster as dg
 
 from sitemap_pipeline.errors import RunActive, SitemapError
 from sitemap_pipeline.generation.run import Progress, Run
-from sitemap_pipeline.orchestration.history import MESSAGE, STAGE, History, Status, as_tag, trigger_of
+from sitemap_pipeline.orchestration.history import MESSAGE, OPENED, STAGE, History, Status, as_tag
 from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.publication.lock import RunLock
 from sitemap_pipeline.publication.site_store import SiteStore
 
 POLL_SECONDS = 0.5
 LOG_SECONDS = 15
-
-_OPENED = ".sitemap/opened"
 
 
 class Tracker:
@@ -58,11 +55,11 @@ class Tracker:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        lock = RunLock(self.home.store)
+        lock = self.home.lock
         with ExitStack() as held:
             # With a process for each step, this comes by once for each.
-            if self._run.tags.get(_OPENED) != self._run.run_id:
-                self.tag(self.history.opening_tags(self._run, "starting") | {_OPENED: self._run.run_id})
+            if self._run.tags.get(OPENED) != self._run.run_id:
+                self.tag(self.history.opening_tags(self._run, "starting") | {OPENED: self._run.run_id})
             with self.stage(None):
                 self.home.publications.pointer()  # refuses a store of a newer format
                 while True:
@@ -70,7 +67,7 @@ class Tracker:
                         held.enter_context(lock.held(self._run.run_id))
                         break
                     except RunActive:
-                        if trigger_of(self._run) != "backfill":
+                        if self.history.trigger(self._run) != "backfill":
                             raise
                     time.sleep(POLL_SECONDS)
                     self.stop_if_cancelled()
@@ -78,8 +75,11 @@ class Tracker:
 
     def stop_if_cancelled(self) -> None:
         """A run in a command's own process, or on a worker, gets no signal from Dagster."""
-        if self._status() in (Status.CANCELING, Status.CANCELED, Status.FAILURE, None):
+        if self.is_cancelled():
             raise dg.DagsterExecutionInterruptedError
+
+    def is_cancelled(self) -> bool:
+        return self._status() in (Status.CANCELING, Status.CANCELED, Status.FAILURE, None)
 
     def _status(self) -> Status | None:
         found = self._instance.get_run_by_id(self._run.run_id)

@@ -9,7 +9,7 @@ from sitemap_pipeline.generation.schedule import Decision, decide
 from sitemap_pipeline.orchestration import figures
 from sitemap_pipeline.orchestration.history import ACTIVE, GENERATION, MESSAGE, SITE, STATUS, History, Status
 from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.publication.lock import LEASE_SECONDS, RunLock
+from sitemap_pipeline.publication.lock import LEASE_SECONDS
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.sweep import sweep
 
@@ -35,7 +35,7 @@ class Upkeep:
         """The generation that is queued or running, in this Dagster or in another one on the same store."""
         self.fail_dead_runs()
         runs = [record.dagster_run.run_id for record in self.history.active()]
-        return RunLock(self.home.store).holder() or next(iter(runs), None)
+        return self.home.lock.holder() or next(iter(runs), None)
 
     def decision(self) -> Decision:
         active = self.active_run()
@@ -65,7 +65,7 @@ class Upkeep:
 
     def fail_dead_runs(self) -> list[str]:
         """A killed run would stay STARTED for ever, and block the queue."""
-        lock, now = RunLock(self.home.store, clock=self.home.clock), self.home.clock()
+        lock, now = self.home.lock, self.home.clock()
         lease = lock.lease()
         unfinished = dg.RunsFilter(statuses=[Status.NOT_STARTED, *ACTIVE], tags={SITE: self.names.tag})
         dead = []

@@ -9,6 +9,7 @@ from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.protocol import limits, robots
 from sitemap_pipeline.protocol.cultures import hreflang_codes
+from sitemap_pipeline.publication.lock import RunLock
 from sitemap_pipeline.publication.pointer import Publications
 from sitemap_pipeline.publication.saved_settings import SavedSettings
 from sitemap_pipeline.publication.work import Work
@@ -22,6 +23,7 @@ class SiteStore:
         self.clock = clock
         self.publications = Publications(store, clock=clock)
         self.settings = SavedSettings(site, store)
+        self.lock = RunLock(store, clock=clock)
         self.work = Work(store)
 
 

@@ -1,15 +1,11 @@
 """Run the app on Granian."""
 
-import os
 import socket
-from collections.abc import Sequence
-from pathlib import Path
 
 from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.server import Server
 
-from sitemap_pipeline.config.loading import SITE_VARIABLE
 from sitemap_pipeline.errors import ConfigError
 
 
@@ -22,11 +18,6 @@ def free_address(host: str, port: int) -> str:
         cause = (error.strerror or str(error)).partition(" (")[0]
         raise ConfigError(f"Cannot listen on {host}:{port}: {cause}. Choose another port.") from None
     return str(address[0])
-
-
-def name_sites(files: Sequence[Path]) -> None:
-    """For the processes that this one starts."""
-    os.environ[SITE_VARIABLE] = os.pathsep.join(str(file.absolute()) for file in files)
 
 
 def serve(*, address: str, port: int, workers: int) -> None:

@@ -23,7 +23,9 @@ def test_the_store_stays_bounded_over_200_publications(tmp_path):
 
 def test_foreign_files_survive(tmp_path, store):
     shop = Shop(tmp_path, store)
-    foreign = dict.fromkeys(("notes.txt", "chunks/notes.txt", "chunks/1-abc", f"chunks/old/0-{'a' * 64}", "pins/a.json"), b"mine")
+    foreign = dict.fromkeys(
+        ("notes.txt", "chunks/notes.txt", "chunks/1-abc", f"chunks/old/0-{'a' * 64}", "pins/a.json"), b"mine"
+    )
     for key, data in foreign.items():
         store.put(key, data)
     for number in range(3):

@@ -1,0 +1,11 @@
+import pytest
+
+from sitemap_pipeline.orchestration.home import open_instance
+from sitemap_pipeline.orchestration.upkeep import Upkeep
+
+
+@pytest.fixture
+def dagster(shop):
+    """Gives the site, as it is now, in its own Dagster home."""
+    with open_instance(shop.home.site) as instance:
+        yield lambda: Upkeep(shop.home, instance)

@@ -38,7 +38,9 @@ def run_worker(broker: str) -> None:
     app = _app(broker)
     create_task(app)
     name = f"sitemap-{uuid4().hex[:8]}@{socket.gethostname()}"
-    app.worker_main(["worker", "--concurrency=1", f"--hostname={name}", "--without-mingle", "--without-gossip"])
+    # Dagster keeps a job that it has loaded, so only a new process for each step sees an edited site file.
+    options = ["--concurrency=1", "--max-tasks-per-child=1", "--without-mingle", "--without-gossip"]
+    app.worker_main(["worker", f"--hostname={name}", *options])
 
 
 @contextmanager

@@ -66,9 +66,9 @@ def test_a_culture_whose_name_starts_anothers_has_only_its_own_urls(shop):
 def test_a_backfill_of_one_culture_keeps_the_others_rows_and_mends_their_links(shop):
     shop.site(cultures=EN_DE).rows([topic(1, "en", "start"), topic(1, "de", "alt")]).generate()
     shop.rows([topic(1, "en", "unread"), topic(1, "de", "neu")]).generate(cultures=["de"])
-    assert links(shop) == dict.fromkeys(
-        ("/p/start", "/de/p/neu"), {"en": "/p/start", "de": "/de/p/neu", "x-default": "/p/start"}
-    )
+    assert links(shop) == {
+        key: {"en": "/p/start", "de": "/de/p/neu", "x-default": "/p/start"} for key in ("/p/start", "/de/p/neu")
+    }
 
 
 ROWS = st.lists(

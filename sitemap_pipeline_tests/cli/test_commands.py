@@ -9,8 +9,7 @@ import pytest
 
 from sitemap_pipeline.publication.lock import RunLock
 from sitemap_pipeline_tests.support.services import COMMAND, Missing, free_port, program, running
-
-ENDLESS = "with recursive n(id) as (select 1 union all select id + 1 from n) select max(id) id, 'a' slug from n"
+from sitemap_pipeline_tests.support.shop import ENDLESS
 
 
 @contextmanager

@@ -78,12 +78,13 @@ def test_the_environment_fills_in_values_but_a_database_only_when_it_is_used(loa
     os.environ["SITE_ENV"] = "test"
     site = load(SOURCES + "environment: ${SITE_ENV}\nstore: ${UNSET:-here}\ndatabases:\n  main: ${DATABASE_URL_X}\n")
     assert (site.environment, site.store) == ("test", "here")
-    with pytest.raises(ConfigError, match=":7: .*DATABASE_URL_X"):
+    with pytest.raises(ConfigError, match=r":7: .*DATABASE_URL_X"):
         site.database_url("main")
 
 
 def test_cultures_get_their_prefixes_hosts_and_codes(load):
-    cultures = "cultures:\n  en-US: {prefix: ''}\n  no:\n  pt_BR:\n  fr: {origin: 'https://Example.fr:443/'}\n  ja: {interface: false}\n"
+    cultures = "cultures:\n  en-US: {prefix: ''}\n  no:\n  pt_BR:\n"
+    cultures += "  fr: {origin: 'https://Example.fr:443/'}\n  ja: {interface: false}\n"
     site = load(SOURCES + ORIGIN + cultures)
     assert [(each.base, each.hreflang) for each in resolve_cultures(site, site.settings).values()] == [
         ("https://www.example.com", "en-US"),

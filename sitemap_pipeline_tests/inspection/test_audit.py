@@ -39,7 +39,8 @@ def news(language="en", date="2020-01-01"):
     publication = (
         f"<news:publication><news:name>N</news:name><news:language>{language}</news:language></news:publication>"
     )
-    return f"<news:news>{publication}<news:publication_date>{date}</news:publication_date><news:title>T</news:title></news:news>"
+    published = f"<news:publication_date>{date}</news:publication_date>"
+    return f"<news:news>{publication}{published}<news:title>T</news:title></news:news>"
 
 
 def rules(report):

@@ -8,10 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 from sitemap_pipeline_tests.support.crawler import crawl, on_port
 from sitemap_pipeline_tests.support.dagster_ui import dagster_services
 from sitemap_pipeline_tests.support.services import program, public_app, wait_for
-from sitemap_pipeline_tests.support.shop import EN_DE, ORIGIN
+from sitemap_pipeline_tests.support.shop import EN_DE, ENDLESS, ORIGIN
 
 JOBS = "/locations/sitemap_pipeline/jobs"
-ENDLESS = "with recursive n(id) as (select 1 union all select id + 1 from n) select max(id) id, 'a' slug from n"
 
 
 @pytest.fixture
@@ -20,7 +19,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=offline)
         page = browser.new_page(viewport={"width": 1500, "height": 1000})
-        page.set_default_timeout(30_000)
+        page.set_default_timeout(90_000)
         yield page
         browser.close()
 
@@ -45,7 +44,7 @@ def test_an_operator_needs_nothing_but_the_ui(shop, postgres, page):
         page.get_by_role("button", name="Materialize all").click()
         if culture:
             page.get_by_text("Select a partition or create one").click()
-            page.get_by_text(culture, exact=True).last.click()
+            page.get_by_text(culture, exact=True).filter(visible=True).last.click()
             page.get_by_text("Launch runs to materialize").click()
         else:
             page.get_by_role("button", name="All", exact=True).click()

@@ -36,7 +36,7 @@ def test_two_workers_share_one_source_and_a_killed_one_leaves_the_old_set(tmp_pa
 
         def sharing(run_id):
             events = (entry.dagster_event for entry in instance.all_logs(run_id) if entry.dagster_event)
-            return {e.pid for e in events if e.is_step_start and e.step_key.startswith("write_and_check_files")}
+            return {e.pid for e in events if e.is_step_start and "write_and_check_files" in e.step_key}
 
         def owner(pid):
             return next(each for each in workers if each.pid in [pid, *(p.pid for p in psutil.Process(pid).parents())])

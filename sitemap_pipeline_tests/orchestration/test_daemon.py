@@ -9,7 +9,13 @@ from sitemap_pipeline_tests.support.services import kill_tree, wait_for
 TICKS = """{scheduleOrError(scheduleSelector: {repositoryLocationName: "sitemap_pipeline",
     repositoryName: "__repository__", scheduleName: "generate_when_due"})
     {... on Schedule {scheduleState {ticks {status skipReason}}}}}"""
-WAITING = "import pathlib, time\ndef pages():\n    while pathlib.Path({!r}).exists():\n        time.sleep(0.1)\n    yield {{'path': '/'}}\n"
+WAITING = """
+import pathlib, time
+def pages():
+    while pathlib.Path({!r}).exists():
+        time.sleep(0.1)
+    yield {{'path': '/'}}
+"""
 
 
 def test_the_daemon_publishes_once_when_due_and_then_waits(shop):

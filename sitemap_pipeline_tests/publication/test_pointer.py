@@ -106,7 +106,7 @@ def test_a_store_of_a_newer_format_is_refused_and_left_as_it_is(shop):
     store.put("pointer.json", json.dumps({"format": 2, "head": "x"}).encode())
     before = contents(store)
     for action in (shop.generate, shop.restore, lambda: shop.sweep(grace=0), lambda: shop.save(hreflang=False)):
-        with pytest.raises(StoreError, match="format 2.*Upgrade"):
+        with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
             action()
     assert "format 2" in shop.cli("generate", status=1).stderr
     assert contents(store) == before

@@ -128,7 +128,8 @@ def test_published_mode_loads_no_dagster_sql_driver_or_dataframes(shop):
         "async def send(message): sent.append(message)\n"
         "scope = {'type': 'http', 'method': 'GET', 'path': '/sitemap-items-en-us-1.xml', 'headers': []}\n"
         "asyncio.run(create_app()(scope, None, send))\n"
-        "print(sent[0]['status'], {'dagster', 'polars', 'numpy', 'sqlalchemy', 'psycopg2', 'sqlite3'} & set(sys.modules))"
+        "print(sent[0]['status'], "
+        "{'dagster', 'polars', 'numpy', 'sqlalchemy', 'psycopg2', 'sqlite3'} & set(sys.modules))"
     )
     assert (
         subprocess.check_output([sys.executable, "-c", script], cwd=shop.ids([1]).generate().folder, text=True)

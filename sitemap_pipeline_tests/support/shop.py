@@ -20,6 +20,7 @@ from sitemap_pipeline_tests.support.services import COMMAND
 
 ORIGIN = "https://example.com"
 EN_DE = {"en": {"prefix": ""}, "de": {}}
+ENDLESS = "with recursive n(id) as (select 1 union all select id + 1 from n) select max(id) id, 'a' slug from n"
 ITEMS = {"query": "select * from items", "key": "id", "path": "/p/{slug}"}
 
 

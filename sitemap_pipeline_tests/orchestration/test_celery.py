@@ -34,21 +34,26 @@ def test_two_workers_share_one_source_and_a_killed_one_leaves_the_old_set(tmp_pa
             workers.append(stack.enter_context(services.running(words, stop=signal.SIGKILL, **own)))
         instance = stack.enter_context(open_instance(shop.home.site))
 
-        def sharing(run_id):
+        def shares(run_id):
             events = (entry.dagster_event for entry in instance.all_logs(run_id) if entry.dagster_event)
-            return {e.pid for e in events if e.is_step_start and "write_and_check_files" in e.step_key}
+            return [event for event in events if "write_and_check_files" in (event.step_key or "")]
 
-        def owner(pid):
-            return next(each for each in workers if each.pid in [pid, *(p.pid for p in psutil.Process(pid).parents())])
+        def busy_worker(run_id):
+            started = {event.pid for event in shares(run_id) if event.is_step_start}
+            for worker in workers:
+                if started & {child.pid for child in psutil.Process(worker.pid).children()}:
+                    return worker
+            return None
 
         result = shop.cli("generate", "--json", timeout=300).json
         assert shop.stored() == local
-        assert {owner(pid).pid for pid in sharing(result["run_id"])} == {each.pid for each in workers}
+        notes = [event.engine_event_data.metadata for event in shares(result["run_id"]) if event.is_engine_event]
+        assert len({note["Celery worker"].value for note in notes if "Celery worker" in note}) == 2
 
         site("site", 60_000, store=f"s3://{bucket}", settings={"canonical_origin": "https://example.org"})
         words = [*services.COMMAND, "generate"]
         command = stack.enter_context(services.running(words, cwd=shop.folder, stdout=subprocess.DEVNULL))
         run_id = services.wait_for(lambda: [each for each in instance.get_run_ids() if each != result["run_id"]])[0]
-        services.kill_tree(owner(services.wait_for(lambda: sharing(run_id), 120).pop()))
+        services.kill_tree(services.wait_for(lambda: busy_worker(run_id), 120))
         assert command.wait(180) == 1
         assert shop.stored() == local

@@ -13,10 +13,10 @@ from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.protocol import limits, robots, url_columns
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.work import REJECTED, Snapshot
+from sitemap_pipeline.sources.parts import Parts
 from sitemap_pipeline.sources.paths import TOO_LONG
-from sitemap_pipeline.sources.snapshots import DUPLICATE, read_part
+from sitemap_pipeline.sources.snapshots import DUPLICATE
 from sitemap_pipeline.sources.sorting import stack
-from sitemap_pipeline.store import Store
 
 Mask = NDArray[np.bool_]
 
@@ -48,7 +48,7 @@ class View:
 class SourcePages:
     """All that decides which of a source's pages are listed."""
 
-    store: Store
+    parts: Parts
     name: str
     cultures: Mapping[str, Culture]
     snapshots: Mapping[str, Snapshot]
@@ -75,7 +75,7 @@ class SourcePages:
             at = bisect_right(snapshot.parts, first, key=lambda part: part.first_key) - 1
             frame = pl.DataFrame(schema={"key": pl.String, "path": pl.String})
             if at >= 0 and snapshot.parts[at].last_key >= first:
-                frame = read_part(self.store, snapshot.parts[at])
+                frame = self.parts.load(snapshot.parts[at])
             frame = frame[frame["key"].search_sorted(first, side="left") :]
             frame = frame if end is None else frame[: frame["key"].search_sorted(end, side="left")]
             frame = frame if last is None else frame[: frame["key"].search_sorted(last, side="right")]

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sitemap_pipeline.cli.options import AsJson, SiteFile, upkeep_of
+from sitemap_pipeline.cli.options import AsJson, SiteFile, home_of, upkeep_of
 from sitemap_pipeline.cli.output import counted, report, say, show_source_problems, table
 from sitemap_pipeline.errors import ConfigError
 
@@ -15,7 +15,7 @@ app = typer.Typer()
 @app.command()
 def status(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Show what is published, the latest run, and what each source gave."""
-    upkeep = upkeep_of(site)
+    upkeep = upkeep_of(home_of(site))
     from sitemap_pipeline.inspection.status import store_status
 
     found = store_status(upkeep.home)
@@ -66,7 +66,7 @@ def history(
     as_json: AsJson = False,
 ) -> None:
     """List the generations, newest first."""
-    upkeep = upkeep_of(site)
+    upkeep = upkeep_of(home_of(site))
     if clear:
         upkeep.history.clear()
 
@@ -90,7 +90,7 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Swap the current and the previous publication."""
-    upkeep = upkeep_of(site)
+    upkeep = upkeep_of(home_of(site))
     from sitemap_pipeline.inspection.status import store_status
     from sitemap_pipeline.orchestration.launching import run_job
 
@@ -112,7 +112,7 @@ def restore(
 @app.command()
 def housekeeping(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Delete old runs and unneeded stored objects, as the hourly schedule does."""
-    upkeep = upkeep_of(site)
+    upkeep = upkeep_of(home_of(site))
     from sitemap_pipeline.orchestration.launching import run_job
 
     report(run_job(upkeep, "housekeeping"), lambda done: say(done["message"]), as_json=as_json)

@@ -37,8 +37,7 @@ def home_of(given: list[Path] | None) -> "SiteStore":
     return homes[0]
 
 
-def upkeep_of(given: list[Path] | None) -> "Upkeep":
-    home = home_of(given)
+def upkeep_of(home: "SiteStore") -> "Upkeep":
     from sitemap_pipeline.orchestration.home import open_instance
     from sitemap_pipeline.orchestration.upkeep import Upkeep
 

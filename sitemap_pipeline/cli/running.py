@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sitemap_pipeline.cli.options import AllowDrop, AsJson, SiteFile, upkeep_of
+from sitemap_pipeline.cli.options import AllowDrop, AsJson, SiteFile, home_of, upkeep_of
 from sitemap_pipeline.cli.output import counted, progress, report, say, show_source_problems, warn
 
 if TYPE_CHECKING:
@@ -22,13 +22,15 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Run the Dagster job now: read, build, validate and publish."""
-    with progress() as listener:
-        upkeep = upkeep_of(site)
-        from sitemap_pipeline.orchestration import launching
+    home, sources, cultures = home_of(site), source or [], culture or []
+    from sitemap_pipeline.generation.head_start import head_start
 
-        row = launching.generate(
-            upkeep, allow_drop=allow_drop, sources=source or (), cultures=culture or (), listener=listener
-        )
+    with progress() as listener, head_start(home, sources, cultures) as reads:
+        upkeep = upkeep_of(home)
+        from sitemap_pipeline.orchestration import launching, tracker
+
+        caller = tracker.Caller(listener, reads)
+        row = launching.generate(upkeep, allow_drop=allow_drop, sources=sources, cultures=cultures, caller=caller)
     _finish(upkeep, row, as_json=as_json)
 
 
@@ -43,7 +45,7 @@ def retry(
 ) -> None:
     """Start a new run in place of a failed one, with the settings saved now."""
     with progress() as listener:
-        upkeep = upkeep_of(site)
+        upkeep = upkeep_of(home_of(site))
         from sitemap_pipeline.orchestration import launching
 
         row = launching.retry(upkeep, run, allow_drop=allow_drop, listener=listener)
@@ -53,7 +55,7 @@ def retry(
 @app.command()
 def cancel(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Stop the queued or running generation. It publishes nothing."""
-    upkeep = upkeep_of(site)
+    upkeep = upkeep_of(home_of(site))
     from sitemap_pipeline.orchestration import launching
 
     rows = [upkeep.history.row(run_id) for run_id in launching.cancel(upkeep)]

@@ -23,6 +23,7 @@ from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.records import Record, digest_of, is_intact, load, object_key, save
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Candidate, Snapshot, Tally
+from sitemap_pipeline.sources.parts import Parts
 from sitemap_pipeline.sources.snapshots import recipe
 
 SHARE_BYTES = 128 << 20
@@ -74,7 +75,7 @@ def plan(run: Run, *, layout: Sequence[Chunk] | None = None) -> Plan:
     current = run.current.manifest if run.current else None
     snapshots = latest_snapshots(home, run.sources)
     run.progress("looking for duplicates")
-    duplicates, stored = find_duplicates(source_pages(home, run.cultures, snapshots)), None
+    duplicates, stored = find_duplicates(source_pages(home, run.reads.parts, run.cultures, snapshots)), None
     if duplicates.height:
         data = io.BytesIO()
         duplicates.write_parquet(data, compression="lz4", statistics=False)
@@ -83,7 +84,7 @@ def plan(run: Run, *, layout: Sequence[Chunk] | None = None) -> Plan:
     previous = boundaries(current, settings) if layout is None else layout
     run.progress("planning files")
     options = Options(settings.urls_per_file, settings.hreflang, now)
-    sources = source_pages(home, run.cultures, snapshots, duplicates)
+    sources = source_pages(home, run.reads.parts, run.cultures, snapshots, duplicates)
     plans = {source.name: plan_source(source, previous, options) for source in sources}
 
     known = {chunk.fingerprint: chunk.key for chunk in current.chunks} if current else {}
@@ -114,7 +115,8 @@ def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) 
     if not batches:
         return {}
     duplicates = pl.read_parquet(load(store, planned.duplicates)) if planned.duplicates else None
-    sources = {each.name: each for each in source_pages(run.home, run.cultures, manifest.snapshots, duplicates)}
+    pages = source_pages(run.home, run.reads.parts, run.cultures, manifest.snapshots, duplicates)
+    sources = {each.name: each for each in pages}
     options = Options(manifest.urls_per_file, run.settings.hreflang, planned.now)
     # The same bytes keep their key, which also mends a published chunk that was damaged.
     published = {chunk.digest: chunk.key for chunk in run.current.manifest.chunks} if run.current else {}
@@ -135,6 +137,7 @@ def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) 
 
 
 def assemble(run: Run, planned: Plan, written: Mapping[str, str]) -> Candidate:
+    run.reads.parts.forget()
     chunks = [c if c.key else c.model_copy(update={"key": written[c.name]}) for c in planned.manifest.chunks]
     manifest = planned.manifest.model_copy(update={"chunks": chunks})
     candidate = Candidate(
@@ -167,6 +170,7 @@ def latest_snapshots(home: SiteStore, sources: Mapping[str, Sequence[str]]) -> d
 
 def source_pages(
     home: SiteStore,
+    parts: Parts,
     cultures: Mapping[str, Culture],
     snapshots: Mapping[str, Mapping[str, str]],
     duplicates: pl.DataFrame | None = None,
@@ -175,7 +179,7 @@ def source_pages(
     losers = {} if duplicates is None else duplicates.partition_by("source", "culture", as_dict=True)
     return [
         SourcePages(
-            home.store,
+            parts,
             source,
             {culture: cultures[culture] for culture in keys},
             {culture: snapshot(key) for culture, key in keys.items()},

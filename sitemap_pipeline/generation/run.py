@@ -9,6 +9,7 @@ from hashlib import sha256
 from sitemap_pipeline.config.settings import SECRET, Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import ConfigError, nearest
+from sitemap_pipeline.generation.reads import Read, Reads
 from sitemap_pipeline.protocol.cultures import Culture, resolve_cultures
 from sitemap_pipeline.publication.pointer import Pointer, Publication
 from sitemap_pipeline.publication.site_store import SiteStore
@@ -31,9 +32,12 @@ class Run:
     settings: Settings
     pointer: Pointer
     progress: Progress = lambda text: None
+    head_start: Reads | None = None
 
     @classmethod
-    def begin(cls, home: SiteStore, run_id: str, *, progress: Progress = lambda text: None) -> "Run":
+    def begin(
+        cls, home: SiteStore, run_id: str, *, progress: Progress = lambda text: None, head_start: Reads | None = None
+    ) -> "Run":
         """Steps in other processes call this too, and get what the first one found."""
 
         def pin(found: Pin) -> Pin:
@@ -46,7 +50,7 @@ class Run:
 
         pinned = home.work.pin(run_id).update(pin)
         assert pinned.settings
-        return cls(home, run_id, pinned.settings, pinned.pointer, progress)
+        return cls(home, run_id, pinned.settings, pinned.pointer, progress, head_start)
 
     @cached_property
     def cultures(self) -> dict[str, Culture]:
@@ -55,6 +59,10 @@ class Run:
     @cached_property
     def sources(self) -> dict[str, list[str]]:
         return enabled_pairs(self.home.site, self.settings)
+
+    @cached_property
+    def reads(self) -> Reads:
+        return self.head_start or Reads(self.home)
 
     @cached_property
     def current(self) -> Publication | None:
@@ -68,29 +76,24 @@ class Run:
         shape = [self.settings.model_dump(include=_SHAPING), site.robots.model_dump(), sources, repr(self.cultures)]
         return sha256(json.dumps(shape).encode()).hexdigest()
 
-    def read(self, source: str, cultures: Collection[str] | None = None) -> dict[str, Snapshot]:
-        """Snapshot a source for those of these cultures that are enabled, or for all. Returns it by culture."""
-        home = self.home
+    def read_of(self, source: str, cultures: Collection[str] | None = None) -> Read:
+        """For those of these cultures that are enabled, or for all."""
         chosen = [culture for culture in self.sources.get(source, []) if cultures is None or culture in cultures]
-        if not chosen:
+        return Read(source, self.cultures, chosen, self.settings.batch_size)
+
+    def read(self, source: str, cultures: Collection[str] | None = None) -> dict[str, Snapshot]:
+        """Snapshot a source, and make that its latest. Returns the snapshot by culture."""
+        read = self.read_of(source, cultures)
+        if not (chosen := read.chosen):
             return {}
-        key, snapshot = snapshots.take_snapshot(
-            home.store,
-            home.site,
-            source,
-            self.cultures,
-            chosen,
-            batch_size=self.settings.batch_size,
-            now=home.clock(),
-            progress=lambda rows: self.progress(f"{source}: {rows:,} rows read"),
-        )
+        key, snapshot = self.reads.take(read, lambda rows: self.progress(f"{source}: {rows:,} rows read"))
 
         def record(latest: Latest) -> Latest:
             # A slow read must not replace one that began later.
             newer = [c for c in chosen if c not in latest.snapshots or latest.snapshots[c][0] <= snapshot.read_at]
             return Latest(snapshots=latest.snapshots | dict.fromkeys(newer, (snapshot.read_at, key)))
 
-        home.work.latest(source).update(record)
+        self.home.work.latest(source).update(record)
         return dict.fromkeys(chosen, snapshot)
 
 

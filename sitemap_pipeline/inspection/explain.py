@@ -15,8 +15,9 @@ from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Part
 from sitemap_pipeline.sources import keys
+from sitemap_pipeline.sources.parts import Parts
 from sitemap_pipeline.sources.paths import TOO_LONG
-from sitemap_pipeline.sources.snapshots import DUPLICATE, read_part
+from sitemap_pipeline.sources.snapshots import DUPLICATE
 from sitemap_pipeline.validation.guards import enabled_pairs
 from sitemap_pipeline.validation.scan import HEADER_LINES
 from sitemap_pipeline.validation.summaries import published_entries, published_hashes
@@ -92,14 +93,14 @@ def _rows(
     home: SiteStore, cultures: Mapping[str, Culture], snapshots: Mapping[str, Mapping[str, str]], origin: str, path: str
 ) -> Iterator[Row]:
     """Rows that make this URL, or one that differs from it only in letter case or a last slash."""
-    rules = robots.ranked(home.site.robots)
+    rules, parts = robots.ranked(home.site.robots), Parts(home.store)
     rests = {path, *(path[len(c.prefix) :] for c in cultures.values() if path.lower().startswith(c.prefix.lower()))}
     loose = [rest.lower().rstrip("/") + end for rest in rests for end in ("", "/")]
 
     def matching(part: Part) -> list[Row]:
-        return read_part(home.store, part).filter(pl.col("path").str.to_lowercase().is_in(loose)).head(1000).to_dicts()
+        return parts.load(part).filter(pl.col("path").str.to_lowercase().is_in(loose)).head(1000).to_dicts()
 
-    for source in source_pages(home, cultures, snapshots):
+    for source in source_pages(home, parts, cultures, snapshots):
         for snapshot in source.distinct:
             own = [culture for name, culture in source.cultures.items() if source.snapshots[name] is snapshot]
             for row in (row for rows in in_parallel(matching, snapshot.parts) for row in rows):

@@ -58,10 +58,10 @@ def _preview(run: Run, name: str) -> tuple[Tally, list[str]]:
         return Tally(), []
     size = run.settings.batch_size
     _, snapshot = take_snapshot(
-        home.store, home.site, name, run.cultures, chosen, batch_size=size, now=now, most_rows=PREVIEW_ROWS
+        run.reads.parts, home.site, name, run.cultures, chosen, batch_size=size, now=now, most_rows=PREVIEW_ROWS
     )
     cultures = {culture: run.cultures[culture] for culture in chosen}
-    pages = SourcePages(home.store, name, cultures, dict.fromkeys(chosen, snapshot), home.site.robots)
+    pages = SourcePages(run.reads.parts, name, cultures, dict.fromkeys(chosen, snapshot), home.site.robots)
     tally = plan_source(pages, [], Options(run.settings.urls_per_file, run.settings.hreflang, now)).activity
     views = map(pages.window(0).view, chosen) if snapshot.parts else []
     first = [[view.base + path for path in view.rows["path"].filter(view.listed)[:PREVIEW_URLS]] for view in views]

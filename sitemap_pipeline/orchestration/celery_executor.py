@@ -10,7 +10,7 @@ from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.orchestration.celery_app import CeleryExecutor, watching_workers
 from sitemap_pipeline.orchestration.history import MESSAGE, as_tag
 from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.orchestration.tracker import Tracker
+from sitemap_pipeline.orchestration.tracker import NO_CALLER, Tracker
 from sitemap_pipeline.publication.site_store import SiteStore
 
 
@@ -22,7 +22,7 @@ def celery_executor(homes: list[SiteStore], broker: str) -> dg.ExecutorDefinitio
         def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
             pools = {step.pool for step in execution_plan.get_steps_to_execute_in_topo_order()}
             trackers = [
-                Tracker(home, plan_context.instance, plan_context.dagster_run, lambda text: None)
+                Tracker(home, plan_context.instance, plan_context.dagster_run, NO_CALLER)
                 for home in homes
                 if Names.of(home.site).pool in pools
             ]

@@ -9,12 +9,11 @@ import dagster as dg
 
 from sitemap_pipeline.config.loading import BROKER_VARIABLE
 from sitemap_pipeline.errors import SitemapError
-from sitemap_pipeline.generation.run import Progress
 from sitemap_pipeline.orchestration import assets, automation
 from sitemap_pipeline.orchestration.history import ASSETS, generation_tags
 from sitemap_pipeline.orchestration.jobs import operator_jobs
 from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.orchestration.tracker import tracker_resource
+from sitemap_pipeline.orchestration.tracker import NO_CALLER, Caller, tracker_resource
 from sitemap_pipeline.publication.site_store import SiteStore, open_site
 
 
@@ -31,7 +30,7 @@ def executor_for(homes: list[SiteStore]) -> dg.ExecutorDefinition:
     return celery_executor(homes, os.environ[BROKER_VARIABLE])
 
 
-def definitions_of(home: SiteStore, *, listener: Progress = lambda text: None) -> dg.Definitions:
+def definitions_of(home: SiteStore, caller: Caller = NO_CALLER) -> dg.Definitions:
     site, names = home.site, Names.of(home.site)
     spread = bool(os.environ.get(BROKER_VARIABLE))
     interval = site.settings.interval_minutes
@@ -40,7 +39,7 @@ def definitions_of(home: SiteStore, *, listener: Progress = lambda text: None) -
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", dg.BetaWarning)
-        resources = {names.resource: tracker_resource(home, listener, locks=not spread)}
+        resources = {names.resource: tracker_resource(home, caller, locks=not spread)}
         if spread:
             from sitemap_pipeline.orchestration import fan_out
 

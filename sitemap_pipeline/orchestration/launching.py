@@ -18,6 +18,7 @@ from sitemap_pipeline.orchestration.definitions import definitions_of
 from sitemap_pipeline.orchestration.history import MESSAGE, SCOPE, TRIGGER, Status, as_tag
 from sitemap_pipeline.orchestration.home import LOCATION
 from sitemap_pipeline.orchestration.names import Names
+from sitemap_pipeline.orchestration.tracker import NO_CALLER, Caller
 from sitemap_pipeline.orchestration.upkeep import Upkeep
 from sitemap_pipeline.publication.lock import active
 from sitemap_pipeline.publication.site_store import open_sites
@@ -35,7 +36,7 @@ def generate(
     sources: Sequence[str] = (),
     cultures: Sequence[str] = (),
     trigger: str | None = None,
-    listener: Progress = lambda text: None,
+    caller: Caller = NO_CALLER,
 ) -> dict[str, Any]:
     """Returns the run's row of the history. With sources or cultures it is a backfill of only those."""
     home, names, instance = upkeep.home, upkeep.names, upkeep.instance
@@ -65,7 +66,7 @@ def generate(
     # Before the run exists, so that of two commands at once, one starts nothing.
     lock.take(run_id)
     try:
-        job_def = definitions_of(home, listener=listener).resolve_job_def(names("generate_sitemap"))
+        job_def = definitions_of(home, caller).resolve_job_def(names("generate_sitemap"))
         result = job_def.execute_in_process(run_id=run_id, **how)
         _note_unexpected_error(upkeep, result)
     except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
@@ -96,7 +97,7 @@ def retry(upkeep: Upkeep, run_id: str | None, *, allow_drop: bool, listener: Pro
         raise ConfigError(f'This site has no run "{run_id}". `sitemap-pipeline history` lists them.')
     if not run_id and not any(run.status in failed for run in runs):
         raise SitemapError("No run has failed or been cancelled. Use `sitemap-pipeline generate`.")
-    return generate(upkeep, allow_drop=allow_drop, trigger="retry", listener=listener)
+    return generate(upkeep, allow_drop=allow_drop, trigger="retry", caller=Caller(listener))
 
 
 def run_job(upkeep: Upkeep, name: str, config: dict[str, Any] | None = None) -> dict[str, str]:

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 
 import dagster as dg
 
 from sitemap_pipeline.errors import RunActive, SitemapError
+from sitemap_pipeline.generation.reads import Reads
 from sitemap_pipeline.generation.run import Progress, Run
 from sitemap_pipeline.orchestration.history import MESSAGE, OPENED, STAGE, History, Status, as_tag
 from sitemap_pipeline.orchestration.names import Names
@@ -17,17 +19,28 @@ POLL_SECONDS = 0.5
 LOG_SECONDS = 15
 
 
+@dataclass(frozen=True)
+class Caller:
+    """What a command that runs the job in its own process brings to it."""
+
+    listener: Progress = lambda text: None
+    head_start: Reads | None = None
+
+
+NO_CALLER = Caller()
+
+
 class Tracker:
-    def __init__(self, home: SiteStore, instance: dg.DagsterInstance, run: dg.DagsterRun, listener: Progress) -> None:
+    def __init__(self, home: SiteStore, instance: dg.DagsterInstance, run: dg.DagsterRun, caller: Caller) -> None:
         self.home = home
         self.history = History(instance, Names.of(home.site))
-        self._instance, self._run, self._listener = instance, run, listener
+        self._instance, self._run, self._caller = instance, run, caller
         self._log: dg.DagsterLogManager | None = None
         self._polled = self._logged = time.monotonic()
 
     @cached_property
     def run(self) -> Run:
-        return Run.begin(self.home, self._run.run_id, progress=self._progress)
+        return Run.begin(self.home, self._run.run_id, progress=self._progress, head_start=self._caller.head_start)
 
     def tag(self, tags: dict[str, str]) -> None:
         self._instance.add_run_tags(self._run.run_id, tags)
@@ -36,10 +49,10 @@ class Tracker:
     def stage(self, name: str | None, log: dg.DagsterLogManager | None = None) -> Iterator[None]:
         """Turns an expected error into a failure that says only its message."""
         self._log = log or self._log
-        if name:
-            self.tag({STAGE: name})
-            self._listener(name)
         try:
+            if name:
+                self.tag({STAGE: name})
+                self._caller.listener(name)
             yield
         except SitemapError as error:
             self.tag({MESSAGE: as_tag(str(error))})
@@ -86,7 +99,7 @@ class Tracker:
         return found.status if found else None
 
     def _progress(self, text: str) -> None:
-        self._listener(text)
+        self._caller.listener(text)
         now = time.monotonic()
         if now - self._polled > POLL_SECONDS:
             self._polled = now
@@ -96,13 +109,13 @@ class Tracker:
             self._log.info(text)
 
 
-def tracker_resource(home: SiteStore, listener: Progress, *, locks: bool) -> dg.ResourceDefinition:
+def tracker_resource(home: SiteStore, caller: Caller, *, locks: bool) -> dg.ResourceDefinition:
     """On Celery the process that drives the run holds the lock, and the workers do not."""
 
     @dg.resource(description="The site, its store, and the lock that allows one generation at a time.")
     def generation(context: dg.InitResourceContext) -> Iterator[Tracker]:
         assert context.instance and context.run
-        tracker = Tracker(home, context.instance, context.run, listener)
+        tracker = Tracker(home, context.instance, context.run, caller)
         with tracker.locked() if locks else ExitStack():
             yield tracker
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 from urllib.parse import unquote
 
-from isal import isal_zlib
+from isal import igzip_lib, isal_zlib
 from lxml import etree
 
 # Nothing outside a document is ever loaded. `resolve_entities=False` would accept a truncated file.
@@ -73,6 +73,19 @@ def gunzip_own(data: bytes, size: int) -> bytes:
     if int.from_bytes(data[-4:], "little") != len(text):
         raise ValueError("something follows its gzip data")
     return text
+
+
+def inflates_to(data: bytes, pieces: Iterable[bytes]) -> bool:
+    """Whether whole gzip data holds exactly these pieces. It never holds more than one of them in memory."""
+    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+    try:
+        for piece in pieces:
+            if inflater.decompress(data, len(piece)) != piece:
+                return False
+            data = b""
+        return (inflater.eof or not inflater.decompress(b"", 1)) and inflater.eof and not inflater.unused_data
+    except (_GzipError, EOFError):
+        return False
 
 
 def gunzip(data: bytes, limit: int) -> bytes:

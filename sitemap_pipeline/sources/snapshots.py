@@ -1,6 +1,5 @@
 """Read a source once, and store its pages as a snapshot."""
 
-import io
 import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -15,16 +14,16 @@ from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import SourceError
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol.cultures import Culture
-from sitemap_pipeline.publication.records import load, save
+from sitemap_pipeline.publication.records import save
 from sitemap_pipeline.publication.work import UNKNOWN_CULTURE, Part, Snapshot, Tally
 from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.feed import batches
 from sitemap_pipeline.sources.pages import Normaliser, leave_out
+from sitemap_pipeline.sources.parts import Parts
 from sitemap_pipeline.sources.readers import query_of, reader
 from sitemap_pipeline.sources.sorting import size_of, sorted_by_key
 from sitemap_pipeline.sources.tallies import tally_pages
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN, HiddenBranches
-from sitemap_pipeline.store import Store
 
 # Raise this with any change to the pages that the same rows give.
 NORMALISER_VERSION = 1
@@ -39,7 +38,7 @@ def recipe(site: Site, name: str) -> str:
 
 
 def take_snapshot(
-    store: Store,
+    parts: Parts,
     site: Site,
     name: str,
     cultures: Mapping[str, Culture],
@@ -72,29 +71,22 @@ def take_snapshot(
 
     def store_part(part: pl.DataFrame) -> tuple[Part, dict[str, Tally]]:
         part = _with_unique_keys(leave_out(part, branches.covers(part), BELOW_HIDDEN))
-        data = io.BytesIO()
-        part.write_parquet(data, compression="lz4", statistics=False)
-        key = save(store, "parts", label, data.getvalue())
-        return Part(key=key, first_key=part["key"][0], last_key=part["key"][-1], rows=part.height), tally_pages(part)
+        return parts.save(label, part), tally_pages(part)
 
-    parts = []
+    stored = []
     try:
         with closing(sorted_by_key(pages())) as frames:
             cut = (part for frame in frames for part in _cut(frame))
-            for part, counted in in_parallel(store_part, cut, threads=store.threads):
-                parts.append(part)
+            for part, counted in in_parallel(store_part, cut, threads=parts.store.threads):
+                stored.append(part)
                 for culture, tally in counted.items():
                     tallies[culture] += tally
     except (SourceError, OSError) as error:
         raise SourceError(f'{site.where("sources", name)}: source "{name}" could not be read: {error}') from None
     for culture, tally in normalise.bad_values.items():
         tallies[culture] += tally
-    snapshot = Snapshot(recipe=recipe(site, name), read_at=now, parts=parts, tallies=tallies)
-    return save(store, "snapshots", label, snapshot.encode()), snapshot
-
-
-def read_part(store: Store, part: Part) -> pl.DataFrame:
-    return pl.read_parquet(load(store, part.key))
+    snapshot = Snapshot(recipe=recipe(site, name), read_at=now, parts=stored, tallies=tallies)
+    return save(parts.store, "snapshots", label, snapshot.encode()), snapshot
 
 
 def _cut(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -16,9 +16,10 @@ from sitemap_pipeline.sources.frames import column_names, from_columns
 
 CONNECT_SECONDS = 15
 
+_COPYING = "postgresql+psycopg2"
 _DRIVERS = {
-    "postgres": "postgresql+psycopg2",
-    "postgresql": "postgresql+psycopg2",
+    "postgres": _COPYING,
+    "postgresql": _COPYING,
     "mysql": "mysql+pymysql",
     "mariadb": "mariadb+pymysql",
 }
@@ -49,6 +50,10 @@ def database_url(site: Site, name: str) -> sa.URL:
     return url
 
 
+def is_copied(site: Site, source: str) -> bool:
+    return site.sources[source].is_sql and database_url(site, site.database_of(source)).drivername == _COPYING
+
+
 @contextmanager
 def connect(site: Site, name: str) -> Iterator[sa.Connection]:
     """A connection that cannot write, and whose errors name the database and hide its password."""
@@ -76,7 +81,7 @@ def connect(site: Site, name: str) -> Iterator[sa.Connection]:
 
 def _preamble(dialect: str) -> list[str]:
     if dialect == "postgresql":
-        return ["set transaction read only", "set local datestyle = 'ISO'", "set local cursor_tuple_fraction = 1"]
+        return postgres.READ_ONLY
     if dialect in ("mysql", "mariadb"):
         # TIMESTAMP columns arrive without a zone, so ask for them in the default one.
         return ["set session transaction read only", "set time_zone = '+00:00'", "set net_write_timeout = 3600"]
@@ -92,7 +97,7 @@ def read_query(feed: Feed, site: Site, database: str, query: str, *, batch_size:
         if connection.dialect.name == "postgresql":
             # As a subquery, the text cannot hold a second statement that ends the read-only transaction.
             query = f"select * from (\n{query}\n) as pages"
-            if copy and connection.dialect.driver == "psycopg2":
+            if copy and connection.engine.url.drivername == _COPYING:
                 return postgres.copy_rows(feed, connection, query)
         result = connection.execution_options(yield_per=batch_size, no_parameters=True).exec_driver_sql(query)
         names = column_names(result.keys())

@@ -31,7 +31,7 @@ def check_stored(inspector: Inspector, manifest: Manifest, *, progress: Callable
     found: dict[str, list[Finding]] = {}
 
     def summaries() -> Iterator[tuple[Chunk, pl.DataFrame]]:
-        for chunk, findings, summary in inspector.inspect(manifest.chunks):
+        for chunk, findings, summary, _ in inspector.inspect(manifest.chunks):
             found[chunk.name] = findings
             progress(len(found))
             if summary is not None and not chunk.news:

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
 from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.errors import Damaged
-from sitemap_pipeline.parallel import in_parallel
-from sitemap_pipeline.protocol import parsing, robots, url_columns
+from sitemap_pipeline.parallel import IO_THREADS, in_parallel
+from sitemap_pipeline.protocol import robots, url_columns
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.publication.records import load
@@ -20,13 +21,20 @@ from sitemap_pipeline.validation.document import Document
 from sitemap_pipeline.validation.file_checks import Place, check_file, with_hashes
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.scan import Scanner
-from sitemap_pipeline.validation.summaries import load_summary, read_chunk, save_summary, summary_of
+from sitemap_pipeline.validation.summaries import load_summary, save_summary, summary_of
 
 # Raise this when a rule for single files gets stricter, so that reused chunks meet it too.
 RULES_VERSION = 1
+# Reading a file takes about five times its size in memory, so large files get fewer threads.
+XML_AT_ONCE = 64 << 20
 
 
-Inspected = tuple[Chunk, list[Finding], pl.DataFrame | None]
+class Inspected(NamedTuple):
+    chunk: Chunk
+    findings: list[Finding]
+    summary: pl.DataFrame | None
+    """None if the stored bytes could not be read."""
+    is_new: bool = True
 
 
 class Inspector:
@@ -44,32 +52,35 @@ class Inspector:
 
         def in_a_row(chunks: list[Chunk]) -> list[Inspected]:
             scanner = self._scanner()
-            return [(chunk, *self._inspect(chunk, scanner)) for chunk in chunks]
+            return [self._inspect(chunk, scanner) for chunk in chunks]
 
-        return chain.from_iterable(in_parallel(in_a_row, alike.values(), threads=self.store.threads))
+        largest = max((chunk.size for chunks in alike.values() for chunk in chunks), default=1)
+        threads = min(self.store.threads + 1, XML_AT_ONCE // largest + 1)
+        found = chain.from_iterable(in_parallel(in_a_row, alike.values(), threads=threads))
+        return in_parallel(self._remember, found, threads=IO_THREADS)
 
-    def _inspect(self, chunk: Chunk, scanner: Scanner) -> tuple[list[Finding], pl.DataFrame | None]:
-        """What is wrong with the stored bytes, and their summary if they could be read."""
+    def _remember(self, found: Inspected) -> Inspected:
+        if found.is_new and found.summary is not None and not found.findings and not found.chunk.news:
+            save_summary(self.store, found.chunk, found.summary, passed=self._rules_for(found.chunk))
+        return found
+
+    def _inspect(self, chunk: Chunk, scanner: Scanner) -> Inspected:
         try:
             stored = load(self.store, chunk.key)
             # News files are small, and what is right in them changes with the time.
             summary = None if chunk.news else load_summary(self.store, chunk, passed=self._rules_for(chunk))
             if summary is not None:
-                return [], summary
-            data = parsing.gunzip_own(stored, chunk.size)
+                return Inspected(chunk, [], summary, is_new=False)
+            document, size = scanner.scan(chunk, stored, self._cultures[chunk.culture])
         except (Damaged, ValueError) as error:
-            return [Finding("unreadable", chunk.name, 0, str(error).partition(". ")[0].lower())], None
-        document = scanner.scan(data, chunk.name, self._cultures[chunk.culture])
+            return Inspected(chunk, [Finding("unreadable", chunk.name, 0, str(error).partition(". ")[0].lower())], None)
         entries = with_hashes(document.entries)
-        findings = list(check_file(document, len(data), self._place(chunk)))
-        findings = findings or _against_plan(chunk, document, len(data))
-        if not findings and not chunk.news:
-            save_summary(self.store, chunk, summary_of(entries), passed=self._rules_for(chunk))
-        return findings, summary_of(entries)
+        findings = list(check_file(document, size, self._place(chunk)))
+        return Inspected(chunk, findings or _against_plan(chunk, document, size), summary_of(entries))
 
     def reread(self, chunk: Chunk) -> pl.DataFrame:
-        entries = self._scanner().scan(read_chunk(self.store, chunk), chunk.name, self._cultures[chunk.culture]).entries
-        return with_hashes(entries).with_columns(file=pl.lit(chunk.name))
+        document, _ = self._scanner().scan(chunk, load(self.store, chunk.key), self._cultures[chunk.culture])
+        return with_hashes(document.entries).with_columns(file=pl.lit(chunk.name))
 
     def _scanner(self) -> Scanner:
         return Scanner(culture.hreflang for culture in self._cultures.values())

@@ -6,20 +6,21 @@ accept. If they object, they read the whole file to say where.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
-from sitemap_pipeline.protocol import dates, hreflang, limits, url_columns, urls, xml
+from sitemap_pipeline.protocol import dates, hreflang, limits, parsing, url_columns, urls, xml
 from sitemap_pipeline.protocol.cultures import Culture
+from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.sources.values import FREQUENCIES
 from sitemap_pipeline.validation.document import HOST, Document, parse
 
 HEADER_LINES = xml.URLSET_START.count(b"\n")
 
 _LINES_PER_PARSE = 5000
-_SLICE_BYTES = 1 << 20
+_SLICE_BYTES = 512 << 10
 _DEFAULT_LINK = hreflang.link_start(hreflang.DEFAULT)
 _PLAIN = urls.characters(urls.IN_REFERENCE.replace("&", "").replace("'", ""))
 _PATH = f"/(?:[{_PLAIN}]|{urls.ESCAPE}|&amp;|&apos;)*"
@@ -44,24 +45,25 @@ class _Tails:
     """A file's lines without the start that they all have: `<url><loc>` and a base URL."""
 
     text: pl.Series
+    size: int
+    """Of the file, without those starts."""
     paths: pl.Series
-    """Still escaped."""
+    link_ends: pl.Series
+    """How a link to each page ends."""
     columns: dict[str, pl.Series]
     default: pl.Series
     """The x-default link from its URL on."""
     doubted: pl.Series
     """Where the grammar did not accept the line."""
 
-    def make(self, data: bytes, start: str) -> bool:
-        """Whether a file's entries are exactly these, each with this start."""
-        at, step = len(xml.URLSET_START), 1 + len(self.text) * _SLICE_BYTES // len(data)
+    def file(self, start: str) -> Iterator[bytes]:
+        """The file whose entries are these, each with this start."""
+        yield xml.URLSET_START.removesuffix(b"\n")
+        step = 1 + len(self.text) * _SLICE_BYTES // self.size
         for first in range(0, len(self.text), step):
-            joined = self.text[first : first + step].str.join(f"\n{start}").cast(pl.Binary).item()
-            for expected in (start.encode(), joined, b"\n"):
-                if not data.startswith(expected, at):
-                    return False
-                at += len(expected)
-        return at + len(xml.URLSET_END) == len(data)
+            yield f"\n{start}".encode()
+            yield self.text[first : first + step].str.join(f"\n{start}").cast(pl.Binary).item()
+        yield b"\n" + xml.URLSET_END
 
 
 class Scanner:
@@ -81,47 +83,60 @@ class Scanner:
         )
         self._last: _Tails | None = None
 
-    def scan(self, data: bytes, file: str, culture: Culture) -> Document:
-        """If the file is in our layout, its entries also have `text`, a hash of all that follows the URL."""
+    def scan(self, chunk: Chunk, stored: bytes, culture: Culture) -> tuple[Document, int]:
+        """What a chunk's gzip bytes hold, and its size. Raises ValueError if they are not whole.
+
+        If the file is in our layout, its entries also have `text`, a hash of all that follows the URL.
+        """
+        last, start = self._last, _start(culture.base)
+        is_sibling = last and start and parsing.inflates_to(stored, last.file(start))
+        if last and is_sibling and (entries := _entries(last, culture.base, culture.hreflang, chunk.name)) is not None:
+            return Document("urlset", entries), last.size + len(last.text) * len(start)
+        self._last = last = None
+        data = parsing.gunzip_own(stored, chunk.size)
         # An absolute URL need not have its culture's prefix.
         for base in (culture.base, culture.origin) if data.endswith(b"\n" + xml.URLSET_END) else ():
-            if re.fullmatch(_URL, f"{xml.escape(base)}/") and (tails := self._tails(data, base)):
-                if (entries := _entries(tails, base, culture.hreflang, file)) is not None:
-                    return Document("urlset", entries)
+            if (start := _start(base)) and (tails := self._tails(data, start)):
+                if (entries := _entries(tails, base, culture.hreflang, chunk.name)) is not None:
+                    self._last = tails
+                    return Document("urlset", entries), len(data)
                 break
-        return parse(data, file)
+        return parse(data, chunk.name), len(data)
 
-    def _tails(self, data: bytes, base: str) -> _Tails | None:
-        start = xml.ENTRY_START + xml.escape(base)
+    def _tails(self, data: bytes, start: str) -> _Tails | None:
         if not data.startswith(xml.URLSET_START + start.encode()):
             return None
-        if self._last and self._last.make(data, start):
-            return self._last
         try:
             lines = lines_of(data)
         except pl.exceptions.PolarsError:  # not UTF-8
             return None
         if not lines.str.starts_with(f"{start}/").all():
             return None
-        text = lines.str.strip_prefix(start)
+        text = lines.str.slice(len(start))
         del lines
         plain = text.str.contains(self._grammar) & (text.str.len_bytes() < _LONGEST_PLAIN_LINE)
         paths, rests = _split(text)
-        links, hashes = _links(pl.select(pl.when(plain).then(rests)).to_series()), rests.hash()
+        links, hashes = _links(rests if plain.all() else pl.select(pl.when(plain).then(rests))[:, 0]), rests.hash()
         del rests
         columns = {"links": links, "alternates": links.hash(), "all_links": links.str.count_matches("<", literal=True)}
         columns |= {"news_date": text.clear(len(text)), "text": hashes}
         default = _cut(links, links.str.find(_DEFAULT_LINK, literal=True) + len(_DEFAULT_LINK), links.str.len_bytes())
-        self._last = _Tails(text, paths, columns, default, (~plain).arg_true())
-        return self._last
+        size = len(xml.URLSET_START + xml.URLSET_END) + len(text) + int(text.str.len_bytes().cast(pl.Int64).sum())
+        link_ends = paths + hreflang.LINK_END if columns["all_links"].max() else paths
+        return _Tails(text, size, url_columns.unescape(paths), link_ends, columns, default, (~plain).arg_true())
+
+
+def _start(base: str) -> str:
+    """What each line starts with; nothing if the base is not plainly right."""
+    return xml.ENTRY_START + xml.escape(base) if re.fullmatch(_URL, f"{xml.escape(base)}/") else ""
 
 
 def _entries(tails: _Tails, base: str, code: str, file: str) -> pl.DataFrame | None:
     chosen = pl.concat([pl.Series([0], dtype=pl.UInt32), tails.doubted]).unique(maintain_order=True)
-    judged = _judged(xml.ENTRY_START + xml.escape(base) + tails.text.gather(chosen), file)
+    judged = _judged(_start(base) + tails.text.gather(chosen), file)
     if judged is None:
         return None
-    columns = {"loc": base + url_columns.unescape(tails.paths), **tails.columns}
+    columns = {"loc": base + tails.paths, **tails.columns}
     columns["own"] = _own(tails, base, code) if columns["all_links"].max() else columns["all_links"]
     if len(tails.doubted):
         judged = judged.with_columns(alternates=judged["links"].hash())
@@ -131,10 +146,13 @@ def _entries(tails: _Tails, base: str, code: str, file: str) -> pl.DataFrame | N
 
 def _own(tails: _Tails, base: str, code: str) -> pl.Series:
     """Only a link under the file's own code, or x-default, counts here. Counting too few cannot hide a fault."""
-    links, href = tails.columns["links"], xml.escape(base) + tails.paths + hreflang.LINK_END
-    at = links.str.find(hreflang.link_start(code), literal=True) + len(hreflang.link_start(code))
-    by_code = (_cut(links, at, at + href.str.len_bytes()) == href).fill_null(False)
-    return by_code.cast(pl.UInt32) + (tails.default == href).fill_null(False).cast(pl.UInt32)
+    links, own, base = tails.columns["links"], hreflang.link_start(code) + xml.escape(base), xml.escape(base)
+    at = links.str.find(own, literal=True) + len(own)
+    by_code = _cut(links, at, at + tails.link_ends.str.len_bytes()) == tails.link_ends
+    by_default = tails.default.str.starts_with(f"{base}/")
+    if by_default.any():
+        by_default &= tails.default.str.strip_prefix(base) == tails.link_ends
+    return by_code.fill_null(False).cast(pl.UInt32) + by_default.fill_null(False).cast(pl.UInt32)
 
 
 def _judged(lines: pl.Series, file: str) -> pl.DataFrame | None:

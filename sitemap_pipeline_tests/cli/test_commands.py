@@ -13,8 +13,8 @@ from sitemap_pipeline_tests.support.shop import ENDLESS
 
 
 @contextmanager
-def stuck_run(shop):
-    shop.ids([1]).generate().site({"query": ENDLESS})
+def stuck_run(shop, query=ENDLESS, **top):
+    shop.ids([1]).generate().site({"query": query}, **top)
     with running([*COMMAND, "generate"], cwd=shop.folder, stderr=subprocess.PIPE, text=True) as process:
         assert any("reading items" in line for line in process.stderr)
         yield process, RunLock(shop.home.store).holder()
@@ -94,6 +94,12 @@ def test_a_run_stops_inside_a_long_query(shop, how):
             process.send_signal(how)
         assert process.wait(30) == 1 and "Traceback" not in process.stderr.read()
     assert (shop.cli("history", "--json").json[0]["status"], shop.paths()) == ("cancelled", ["/p/1"])
+
+
+def test_so_does_one_whose_query_began_before_dagster_had_started(shop, postgres):
+    with stuck_run(shop, "select 1 id, pg_sleep(600)::text slug", databases={"main": postgres}) as (process, run_id):
+        assert shop.cli("cancel", "--json").json["cancelled"] == [run_id]
+        assert process.wait(30) == 1 and "Traceback" not in process.stderr.read()
 
 
 def test_after_sigkill_the_next_run_needs_no_manual_step(shop):

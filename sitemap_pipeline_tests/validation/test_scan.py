@@ -1,5 +1,6 @@
 """The fast reader must never pass what lxml and the schemas refuse, and must read the same entries."""
 
+import gzip
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from sitemap_pipeline.protocol import xml
 from sitemap_pipeline.protocol.cultures import Culture
+from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.validation.document import parse
 from sitemap_pipeline.validation.scan import Scanner
 
@@ -34,11 +36,25 @@ def chunk(culture):
     return xml.URLSET_START + "".join(lines).encode() + xml.URLSET_END
 
 
-def agree(data, *, after_english):
+def planned(culture):
+    return Chunk.model_construct(source="items", culture=culture.name, number=1, size=0)
+
+
+def scan(scanner, data, culture):
+    document, size = scanner.scan(planned(culture), gzip.compress(data), culture)
+    assert size == len(data)
+    return document
+
+
+def english_first():
     scanner = Scanner(["en", "de"])
-    if after_english:
-        assert not scanner.scan(chunk(EN), "en", EN).findings
-    fast, whole = scanner.scan(data, "de", DE), parse(data, "de")
+    assert not scan(scanner, chunk(EN), EN).findings
+    return scanner
+
+
+def agree(data, *, after_english):
+    scanner = english_first() if after_english else Scanner(["en", "de"])
+    fast, whole = scan(scanner, data, DE), parse(data, planned(DE).name)
     assert fast.findings == whole.findings
     for column in ("loc", "links", "all_links", "news_date"):
         assert fast.entries[column].to_list() == whole.entries[column].to_list()
@@ -59,7 +75,17 @@ def test_a_change_of_any_one_byte_of_a_plain_line_is_read_the_same(byte):
     scanner = Scanner(["en", "de"])
     for at in range(start, end):
         damaged = data[:at] + byte + data[at + 1 :]
-        assert scanner.scan(damaged, "de", DE).findings == parse(damaged, "de").findings, damaged[start:end]
+        assert scan(scanner, damaged, DE).findings == parse(damaged, planned(DE).name).findings, damaged[start:end]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [lambda z: z[:-1], lambda z: z[:-20], lambda z: z + b"x", lambda z: z[:-8] + bytes(4) + z[-4:]],
+    ids=["end cut", "data cut", "more after it", "wrong checksum"],
+)
+def test_damaged_gzip_is_refused_though_its_text_matches_another_cultures(harm):
+    with pytest.raises(ValueError, match="gzip"):
+        english_first().scan(planned(DE), harm(gzip.compress(chunk(DE))), DE)
 
 
 PIECES = [

@@ -18,19 +18,23 @@ class Buckets:
 
     def __init__(self, folder: Path, *, width: int, expected: int) -> None:
         self._width = width
-        self._held: list[Hashes] = []
-        self._size = 0
         self._files = [folder / str(number) for number in range(expected * width * 8 // BUCKET_BYTES + 1)]
+        room = expected if len(self._files) == 1 else BUCKET_BYTES // (2 * width * 8)
+        self._held, self._count = np.empty((max(room, 16), width), np.uint64), 0
+        self._spilled = False
 
     def add(self, *columns: Hashes) -> None:
-        self._held.append(np.column_stack(columns))
-        self._size += self._held[-1].nbytes
-        if self._size > BUCKET_BYTES // 2 and len(self._files) > 1:
-            self._spill()
+        while len(columns[0]):
+            if self._count == len(self._held):
+                self._spill()
+            free = self._held[self._count :][: len(columns[0])]
+            for at, column in enumerate(columns):
+                free[:, at] = column[: len(free)]
+            columns, self._count = tuple(column[len(free) :] for column in columns), self._count + len(free)
 
     def __iter__(self) -> Iterator[Hashes]:
         """Once only."""
-        if len(self._files) == 1:
+        if not self._spilled:
             yield self._take()
             return
         self._spill()
@@ -38,12 +42,11 @@ class Buckets:
             yield np.fromfile(path, np.uint64).reshape(-1, self._width)
 
     def _take(self) -> Hashes:
-        records = np.concatenate([np.empty((0, self._width), np.uint64), *self._held])
-        self._held, self._size = [], 0
+        records, self._count = self._held[: self._count], 0
         return records
 
     def _spill(self) -> None:
-        records = self._take()
+        records, self._spilled = self._take(), True
         bucket = (((records[:, 0] >> 32) * len(self._files)) >> 32).astype(np.uint16)
         ends = np.bincount(bucket, minlength=len(self._files)).cumsum()
         groups = np.split(records.take(bucket.argsort(kind="stable"), axis=0), ends[:-1])

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -64,6 +64,10 @@ class SourcePages:
     @cached_property
     def starts(self) -> list[str]:
         return sorted({part.first_key for snapshot in self.distinct for part in snapshot.parts})
+
+    def without(self, duplicates: pl.DataFrame) -> "SourcePages":
+        losers = duplicates.filter(source=self.name).partition_by("culture", as_dict=True)
+        return replace(self, duplicates={culture: rows["key"].rechunk() for (culture,), rows in losers.items()})
 
     def most_urls(self) -> int:
         return sum(snapshot.tally(culture).rows for culture, snapshot in self.snapshots.items())

@@ -75,7 +75,8 @@ def plan(run: Run, *, layout: Sequence[Chunk] | None = None) -> Plan:
     current = run.current.manifest if run.current else None
     snapshots = latest_snapshots(home, run.sources)
     run.progress("looking for duplicates")
-    duplicates, stored = find_duplicates(source_pages(home, run.reads.parts, run.cultures, snapshots)), None
+    sources = source_pages(home, run.reads.parts, run.cultures, snapshots)
+    duplicates, stored = find_duplicates(sources), None
     if duplicates.height:
         data = io.BytesIO()
         duplicates.write_parquet(data, compression="lz4", statistics=False)
@@ -84,8 +85,7 @@ def plan(run: Run, *, layout: Sequence[Chunk] | None = None) -> Plan:
     previous = boundaries(current, settings) if layout is None else layout
     run.progress("planning files")
     options = Options(settings.urls_per_file, settings.hreflang, now)
-    sources = source_pages(home, run.reads.parts, run.cultures, snapshots, duplicates)
-    plans = {source.name: plan_source(source, previous, options) for source in sources}
+    plans = {source.name: plan_source(source.without(duplicates), previous, options) for source in sources}
 
     known = {chunk.fingerprint: chunk.key for chunk in current.chunks} if current else {}
 
@@ -115,8 +115,8 @@ def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) 
     if not batches:
         return {}
     duplicates = pl.read_parquet(load(store, planned.duplicates)) if planned.duplicates else None
-    pages = source_pages(run.home, run.reads.parts, run.cultures, manifest.snapshots, duplicates)
-    sources = {each.name: each for each in pages}
+    pages = source_pages(run.home, run.reads.parts, run.cultures, manifest.snapshots)
+    sources = {each.name: each if duplicates is None else each.without(duplicates) for each in pages}
     options = Options(manifest.urls_per_file, run.settings.hreflang, planned.now)
     # The same bytes keep their key, which also mends a published chunk that was damaged.
     published = {chunk.digest: chunk.key for chunk in run.current.manifest.chunks} if run.current else {}
@@ -173,10 +173,8 @@ def source_pages(
     parts: Parts,
     cultures: Mapping[str, Culture],
     snapshots: Mapping[str, Mapping[str, str]],
-    duplicates: pl.DataFrame | None = None,
 ) -> list[SourcePages]:
     snapshot = cache(lambda key: Snapshot.load(home.store, key))
-    losers = {} if duplicates is None else duplicates.partition_by("source", "culture", as_dict=True)
     return [
         SourcePages(
             parts,
@@ -184,7 +182,6 @@ def source_pages(
             {culture: cultures[culture] for culture in keys},
             {culture: snapshot(key) for culture, key in keys.items()},
             home.site.robots,
-            {culture: losers[source, culture]["key"].rechunk() for culture in keys if (source, culture) in losers},
         )
         for source, keys in snapshots.items()
         if keys

@@ -106,7 +106,7 @@ class _Crawl:
 
     def _visit(self, target: Target) -> None:
         file = str(target.where)
-        self._progress(file)
+        self._progress(f"{self.files:,} files read")
         try:
             raw, place = self._read(target)
             data = parsing.unpacked(raw, MAX_BYTES)
@@ -191,7 +191,7 @@ class _Crawl:
                 )
             elif (rules := self._robots(urls.split(loc)[0] or "")).allows(loc, AGENT):
                 time.sleep(pause)
-                self._progress(loc)
+                self._progress(f"{checked:,} pages fetched")
                 self.findings += [Finding("page", file, line, problem) for problem in check_page(self._fetcher, loc)]
                 pause = min(max((rules.rules and rules.rules.crawl_delay(AGENT)) or 0, PAUSE_SECONDS), LONGEST_PAUSE)
                 checked += 1

@@ -1,5 +1,6 @@
 """`explain`: which file and row list a URL, or why it is left out."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -44,6 +45,8 @@ def explain(home: SiteStore, given: str) -> dict[str, Any]:
     snapshots = manifest.snapshots if chunk else latest_snapshots(home, pairs)
     rows = list(_rows(home, manifest.cultures, snapshots, origin, path))
     exact = [row for row in rows if row["url"] == url]
+    if not exact and not chunk and (same := [row["url"] for row in rows if _same_escapes(row["url"], url)]):
+        return explain(home, same[0])
     eligible = [row for row in exact if not row["left_out"]]
     winner = next(
         (row for row in eligible if chunk and (row["source"], row["culture"]) == (chunk.source, chunk.culture)), None
@@ -74,6 +77,11 @@ def explain(home: SiteStore, given: str) -> dict[str, Any]:
         "reason": reason,
         "rows": exact[:MOST_ROWS],
     }
+
+
+def _same_escapes(one: str, other: str) -> bool:
+    """`%c3` and `%C3` are one URL, and WordPress stores the first."""
+    return len({re.sub(urls.ESCAPE, lambda escape: escape[0].upper(), url) for url in (one, other)}) == 1
 
 
 def _listings(home: SiteStore, manifest: Manifest, origin: str, url: str) -> Iterator[tuple[Chunk, int, str]]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sitemap_pipeline.chunks.duplicates import find_duplicates
 from sitemap_pipeline.chunks.planning import Options, plan_source
 from sitemap_pipeline.chunks.windows import SourcePages
 from sitemap_pipeline.errors import SitemapError, StoreError
@@ -62,6 +63,7 @@ def _preview(run: Run, name: str) -> tuple[Tally, list[str]]:
     )
     cultures = {culture: run.cultures[culture] for culture in chosen}
     pages = SourcePages(run.reads.parts, name, cultures, dict.fromkeys(chosen, snapshot), home.site.robots)
+    pages = pages.without(find_duplicates([pages]))
     tally = plan_source(pages, [], Options(run.settings.urls_per_file, run.settings.hreflang, now)).activity
     views = map(pages.window(0).view, chosen) if snapshot.parts else []
     first = [[view.base + path for path in view.rows["path"].filter(view.listed)[:PREVIEW_URLS]] for view in views]

@@ -117,7 +117,8 @@ def _entries(path: Path) -> Iterator[etree._Element]:
                 while entry.getprevious() is not None:
                     del root[0]
     except etree.XMLSyntaxError as error:
-        raise SourceError(f"{path.name}:{error.lineno or 1}: this is not well-formed XML: {error.msg}") from None
+        cause = "a bare &. Write it as &amp;." if "EntityRef" in error.msg else error.msg
+        raise SourceError(f"{path.name}:{error.lineno or 1}: this is not well-formed XML: {cause}") from None
     if events.root is None or _name(events.root) not in ("urlset", "sitemapindex"):
         raise SourceError(f"{path.name}:1: this is not a sitemap: its root is neither <urlset> nor <sitemapindex>.")
 

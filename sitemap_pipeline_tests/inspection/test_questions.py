@@ -51,6 +51,10 @@ def test_explain_says_why_a_url_is_left_out(stocked, url, reason):
     assert not found["listed"] and reason in found["reason"]
 
 
+def test_explain_finds_a_url_whose_escapes_are_in_lower_case(shop):
+    assert explain(shop.rows(["b%c3%bccher"]).generate().home, "/p/bücher")["listed"]
+
+
 def test_explain_knows_rows_that_are_read_but_not_published(shop):
     shop.ids([1]).generate().ids([1, 2]).built()
     assert "has not been published" in explain(shop.home, "/p/2")["reason"]
@@ -117,3 +121,8 @@ def test_check_previews_every_source_and_stores_nothing(shop):
     assert (report["sources"][1]["rows_read"], report["sources"][1]["first_urls"][0]) == (1000, "http://intranet/p/0")
     assert "no such table: missing" in report["errors"][0] and "an intranet host" in report["warnings"][0]
     assert set(contents(shop.home.store)) <= {".swap.lock"}
+
+
+def test_check_previews_a_url_once(shop):
+    (source,) = check_site(shop.rows(["a", "a"]).home)[0]["sources"]
+    assert (source["first_urls"], source["left_out"]) == (["https://example.com/p/a"], {"duplicate": 1})

@@ -77,7 +77,7 @@ def test_parquet_keeps_its_types(shop):
         ("a.csv", "path\n/a\n/ü\n".encode("cp1252"), "a.csv:3: this is not UTF-8"),
         ("a.txt", "/a\nsee also the shop\n", "a.txt:2: .* is not one URL"),
         ("a.txt", "/" + "a" * (2 << 20), "a.txt:1: .* 1 MiB"),
-        ("a.xml", XML.replace("/b,c", "/b?c&d"), "a.xml:4: this is not well-formed"),
+        ("a.xml", XML.replace("/b,c", "/b?c&d"), "a.xml:4: this is not well-formed XML: a bare &"),
         ("a.xml", XML[:-10], r"a.xml:\d: this is not well-formed"),
         ("a.xml", "", "a.xml:1: this is not well-formed"),
         ("a.xml", "<html/>", "a.xml:1: this is not a sitemap"),

@@ -19,6 +19,7 @@ MAX_LINE = 1 << 20
 _TITLE_LINES = 50
 _CSV_ROWS = 30_000
 _SEPARATORS = ",;\t|"
+_URL_START = r"(?i)^(/|[a-z]+:/|www\.)"
 
 
 def read_parquet(feed: Feed, path: Path) -> None:
@@ -42,7 +43,7 @@ def read_list(feed: Feed, path: Path) -> None:
         rows = pl.DataFrame({"url": present(pl.Series(batch)).str.strip_chars('"')}).with_row_index("line", number)
         number += len(batch)
         rows = rows.filter(~pl.col("url").str.starts_with("#"))
-        is_url = pl.col("url").str.contains(r"(?i)^(/|[a-z]+:/|www\.)")
+        is_url = pl.col("url").str.contains(_URL_START)
         if not started:
             if rows.height > _TITLE_LINES or rows.select(is_url.any()).item():
                 rows = rows.filter(is_url.cum_max() | (pl.int_range(pl.len()) >= 3))
@@ -67,10 +68,22 @@ def read_csv(feed: Feed, path: Path, *, wanted: Collection[str]) -> None:
         pl.col(name).eq_missing(header[at].strip()) for name, at in zip(names, used, strict=True)
     )
     rows = _rows(path, lines, skipped=skipped, separator=separator, width=len(header))
+    address = next((name for name in URL_COLUMNS if name in names and not wanted), None)
+    has_whole_paths = False
     while batch := list(islice(rows, _CSV_ROWS)):
-        cells = list(zip(*batch, strict=True))
+        *cells, numbers = zip(*batch, strict=True)
         frame = pl.DataFrame({name: present(pl.Series(cells[at])) for name, at in zip(names, used, strict=True)})
-        feed.emit(frame.filter(pl.any_horizontal(pl.all().is_not_null()) & ~repeats_header))
+        filled = frame.select(pl.any_horizontal(pl.all().is_not_null()) & ~repeats_header).to_series()
+        if address:
+            # Among whole paths, a bare word is a total or a footnote as likely as a page.
+            is_whole = frame[address].str.contains(_URL_START)
+            has_whole_paths = has_whole_paths or is_whole.any()
+            if has_whole_paths and (odd := (filled & ~is_whole).arg_true().head(1).to_list()):
+                raise SourceError(
+                    f'{path.name}:{numbers[odd[0]]}: "{frame[address][odd[0]][:80]}" is not a URL or path like the '
+                    "others. Start it with / or https://, or delete the row."
+                )
+        feed.emit(frame.filter(filled))
 
 
 def _find_header(path: Path, lines: Iterator[str], wanted: Collection[str]) -> tuple[int, str, list[str]]:
@@ -87,7 +100,8 @@ def _find_header(path: Path, lines: Iterator[str], wanted: Collection[str]) -> t
     raise SourceError(f'{path.name}:1: found no header row with a column named {needed}. It starts "{first[:80]}".')
 
 
-def _rows(path: Path, lines: Iterator[str], *, skipped: int, separator: str, width: int) -> Iterator[list[str]]:
+def _rows(path: Path, lines: Iterator[str], *, skipped: int, separator: str, width: int) -> Iterator[list[object]]:
+    """Each row's cells, and then its line number."""
     # Strict, so that a quote that is never closed cannot swallow the rows below it.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     done = 0
@@ -100,8 +114,8 @@ def _rows(path: Path, lines: Iterator[str], *, skipped: int, separator: str, wid
                         f"{width}. Put a value that holds {separator!r} in double quotes."
                     )
                 row = (row + [""] * width)[:width]
+            yield [*row, skipped + done + 1]
             done = reader.line_num
-            yield row
     except csv.Error as error:
         raise SourceError(f"{path.name}:{skipped + done + 1}: {error}. Check this row's quotes.") from None
 

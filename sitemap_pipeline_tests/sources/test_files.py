@@ -78,6 +78,7 @@ def test_parquet_keeps_its_types(shop):
         ("a.txt", "/a\nsee also the shop\n", "a.txt:2: .* is not one URL"),
         ("a.txt", "/" + "a" * (2 << 20), "a.txt:1: .* 1 MiB"),
         ("a.xml", XML.replace("/b,c", "/b?c&d"), "a.xml:4: this is not well-formed XML: a bare &"),
+        ("a.csv", "url,priority\n/a,1\n\nTotal,1\n", 'a.csv:4: "Total" is not a URL or path'),
         ("a.xml", XML[:-10], r"a.xml:\d: this is not well-formed"),
         ("a.xml", "", "a.xml:1: this is not well-formed"),
         ("a.xml", "<html/>", "a.xml:1: this is not a sitemap"),

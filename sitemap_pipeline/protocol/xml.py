@@ -50,9 +50,10 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime(TIME_FORMAT)
 
 
-def index(files: Iterable[tuple[str, int]]) -> bytes:
-    """An index of URLs, each with the time that its bytes last changed."""
+def index(files: Iterable[tuple[str, int | None]]) -> bytes:
+    """An index of URLs, each with the time that its bytes last changed, if that is known."""
     entries = "".join(
-        f"<sitemap>{element('loc', url)}{element('lastmod', timestamp(changed))}</sitemap>\n" for url, changed in files
+        f"<sitemap>{element('loc', url)}{element('lastmod', timestamp(changed)) if changed else ''}</sitemap>\n"
+        for url, changed in files
     )
     return f'{_DECLARATION}<sitemapindex xmlns="{SITEMAP}">\n{entries}</sitemapindex>\n'.encode()

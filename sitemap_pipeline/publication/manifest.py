@@ -54,7 +54,7 @@ class Index(NamedTuple):
         return f"{self.origin}/{self.name}"
 
     def render(self, changed_at: Mapping[str, int]) -> bytes:
-        return xml.index((chunk.url, changed_at[chunk.name]) for chunk in self.chunks)
+        return xml.index((chunk.url, changed_at.get(chunk.name)) for chunk in self.chunks)
 
 
 class Manifest(Record):

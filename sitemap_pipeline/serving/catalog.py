@@ -22,7 +22,7 @@ class File:
 
 
 class Catalog:
-    def __init__(self, store: Store, publication: Publication) -> None:
+    def __init__(self, store: Store, publication: Publication, *, dated: bool = True) -> None:
         self.store = store
         self.entry = publication.entry
         self.manifest = manifest = publication.manifest
@@ -36,7 +36,7 @@ class Catalog:
         for chunk in manifest.chunks:
             self._add(chunk, changed_at[chunk.name], float("inf"))
         for index in manifest.indexes():
-            text = index.render(changed_at)
+            text = index.render(changed_at if dated else {})
             file = File(sha256(text).hexdigest(), len(text), self.entry.published_at, isal_zlib.compress(text, 1, 31))
             self.files[index.origin][f"/{index.name}"] = file
             if index.source is None:

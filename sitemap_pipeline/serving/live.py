@@ -49,7 +49,8 @@ class Live:
             building.build(run, layout=building.boundaries(published, policy.settings))
             releasing.validate(run, allow_drop=True).demand_pass()
             if releasing.publish(run) and (publication := home.publications.current()):
-                self._catalog = Catalog(home.store, publication)
+                # Each worker knows only when it first built a chunk, and all must give the same index.
+                self._catalog = Catalog(home.store, publication, dated=False)
         except SitemapError as error:
             log.warning("The live build failed: %s", error)
         finally:

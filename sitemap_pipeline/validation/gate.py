@@ -1,6 +1,5 @@
 """Check a whole stored set. Nothing that the renderer says is trusted: every chunk is read back."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import polars as pl
@@ -48,7 +47,7 @@ def _indexes(inspector: Inspector, manifest: Manifest) -> Iterator[Finding]:
     if len({chunk.name for chunk in manifest.chunks}) < len(manifest.chunks):
         yield Finding("duplicate", "sitemap.xml", 0, "two files have the same name")
     for index in indexes:
-        data = index.render(defaultdict(lambda: int(inspector.now)))
+        data = index.render({chunk.name: int(inspector.now) for chunk in index.chunks})
         yield from check_file(parse(data, index.name), len(data), Place(index.name, inspector.now))
     if inspector.rules.disallow:
         files = [each.url for each in indexes] + [each.url for each in manifest.chunks]

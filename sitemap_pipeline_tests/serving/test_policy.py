@@ -85,6 +85,13 @@ def test_live_mode_gives_the_chunks_that_a_run_would_publish(shop):
     assert live == shop.files()
 
 
+def test_workers_that_build_at_different_times_give_the_same_live_index(shop):
+    first = InProcess(shop.ids([1]).save(delivery_mode="live").home)("/sitemap.xml")
+    time.sleep(1.1)
+    second = InProcess(shop.home)("/sitemap.xml")
+    assert (first.status_code, first.text, first.headers["etag"]) == (200, second.text, second.headers["etag"])
+
+
 def test_a_failed_live_build_leaves_the_last_good_one(shop):
     get = InProcess(shop.ids([1]).save(delivery_mode="live").home)
     assert crawl(get) == {"https://example.com/p/1"}

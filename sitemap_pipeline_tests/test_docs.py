@@ -93,7 +93,8 @@ def test_the_shipped_schema_is_current():
 def test_links_lead_somewhere(page):
     folder = services.ROOT if page == "README.md" else DOCS
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
-        assert (target := folder / (name or page)).exists()
+        target = folder / (name or page)
+        assert target.exists()
         headings = re.findall("(?m)^#+ (.*)", target.read_text()) if anchor else []
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 

@@ -8,7 +8,6 @@ import adbc_driver_postgresql
 import polars as pl
 import sqlalchemy as sa
 from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Error
-from nanoarrow import c_array_stream
 from psycopg2 import OperationalError
 from psycopg2.extensions import make_dsn
 
@@ -30,6 +29,9 @@ _ANY_OTHER = "{0}::text"
 
 
 def copy_rows(feed: Feed, connection: sa.Connection, query: str) -> None:
+    # Slow to import, but the only Arrow reader that lets go of the GIL while it waits for the server.
+    import pyarrow
+
     names, query = _in_plain_types(connection, query)
     # Its locks would otherwise stay, and could stand between a migration and the connection below.
     connection.close()
@@ -44,10 +46,10 @@ def copy_rows(feed: Feed, connection: sa.Connection, query: str) -> None:
                 statement.execute_update()
             statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)})
             statement.set_sql_query(query)
-            with c_array_stream(statement.execute_query()[0]) as batches:
+            with pyarrow.RecordBatchReader.from_stream(statement.execute_query()[0]) as batches:
                 for batch in batches:
                     feed.emit(pl.DataFrame(batch).select(pl.nth(at).alias(name) for at, name in enumerate(names)))
-    except (Error, RuntimeError) as error:
+    except (Error, OSError, pyarrow.ArrowException) as error:
         raise OperationalError(re.sub(r"(?s)^.*?(?:ERROR|FATAL): +|\s*Query was:.*", "", str(error))) from None
 
 

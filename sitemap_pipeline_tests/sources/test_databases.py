@@ -84,6 +84,13 @@ def test_a_timeout_stops_the_query_on_the_server(shop, database):
     assert kind == "sqlite" or wait_for(lambda: execute(url, RUNNING[kind]) == 0)
 
 
+def test_so_does_one_that_stalls_after_its_first_rows(shop, postgres):
+    query = "select n id, case when n = 50000 then pg_sleep(600)::text end slug from generate_series(1, 99999) n"
+    shop.site({"query": query, "timeout": 2}, databases={"main": postgres})
+    assert "took over 2 seconds" in shop.cli("generate", status=1, timeout=120).stderr
+    wait_for(lambda: execute(postgres, RUNNING["postgres"]) == 0)
+
+
 def test_rows_arrive_before_the_query_ends(shop, database):
     endless = {
         "sqlite": "with recursive n(id) as (select 1 union all select id + 1 from n) select id from n",

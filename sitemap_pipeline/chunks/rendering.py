@@ -1,6 +1,6 @@
 """Write planned chunks as gzip bytes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 from isal import isal_zlib
@@ -8,11 +8,11 @@ from isal import isal_zlib
 from sitemap_pipeline.chunks.entries import Entries, Group, text_of
 from sitemap_pipeline.chunks.planning import Options
 from sitemap_pipeline.chunks.windows import SourcePages
-from sitemap_pipeline.protocol import xml
+from sitemap_pipeline.protocol import url_columns, xml
 from sitemap_pipeline.publication.manifest import Chunk
 
 _SLICE_BYTES = 4 << 20
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 128 << 10
 
 
 def in_batches(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
@@ -47,8 +47,7 @@ def render(source: SourcePages, chunks: Sequence[Chunk], options: Options) -> li
                     lines = texts.of(own)[rows.start - start : rows.stop - start]
                     lines = lines if listed.all() else lines.filter(listed)
                     # All that differs between cultures with the same rows is what stands between them.
-                    joined = lines.str.join(xml.ENTRY_END + own.start).cast(pl.Binary).item()
-                    file.write(own.start.encode(), joined, xml.ENTRY_END.encode())
+                    file.write(url_columns.joined(lines, own.start, xml.ENTRY_END))
     return [file.finish() for file in files]
 
 
@@ -77,7 +76,7 @@ class _Gzip:
         self._pending = bytearray(xml.URLSET_START)
         self._output: list[bytes] = []
 
-    def write(self, *texts: bytes) -> None:
+    def write(self, texts: Iterable[bytes]) -> None:
         for text in (memoryview(each) for each in texts):
             while len(text) >= (room := _BLOCK_BYTES - len(self._pending)):
                 block = self._pending + text[:room] if self._pending else text[:room]

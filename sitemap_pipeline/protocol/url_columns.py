@@ -2,12 +2,14 @@
 
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
 from sitemap_pipeline.protocol import urls, xml
 from sitemap_pipeline.protocol.robots import Ranked
+
+_PIECE_BYTES = 1 << 20
 
 
 def where_flagged(values: pl.Series, flagged: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -66,6 +68,14 @@ def unescape(values: pl.Series) -> pl.Series:
     characters = {entity: character for character, entity in xml.ENTITIES.items()}
     flagged = values.str.contains("&", literal=True)
     return where_flagged(values, flagged, lambda some: some.str.replace_many(characters))
+
+
+def joined(values: pl.Series, before: str, after: str) -> Iterator[bytes]:
+    """Each value between two texts, in pieces small enough to stay in the processor's cache."""
+    step = 1 + len(values) * _PIECE_BYTES // (int(values.estimated_size()) + len(values) * len(before + after) + 1)
+    for first in range(0, len(values), step):
+        text = pl.lit(values[first : first + step]).str.join(after + before).cast(pl.Binary)
+        yield from (before.encode(), pl.select(text).item(), after.encode())
 
 
 def matches_any(paths: pl.Series, regexes: list[str]) -> pl.Series:

@@ -8,6 +8,7 @@ accept. If they object, they read the whole file to say where.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -20,7 +21,6 @@ from sitemap_pipeline.validation.document import HOST, Document, parse
 HEADER_LINES = xml.URLSET_START.count(b"\n")
 
 _LINES_PER_PARSE = 5000
-_SLICE_BYTES = 512 << 10
 _DEFAULT_LINK = hreflang.link_start(hreflang.DEFAULT)
 _PLAIN = urls.characters(urls.IN_REFERENCE.replace("&", "").replace("'", ""))
 _PATH = f"/(?:[{_PLAIN}]|{urls.ESCAPE}|&amp;|&apos;)*"
@@ -31,7 +31,7 @@ _LONGEST_PLAIN_LINE = 50 * limits.IMAGES_PER_PAGE
 
 def lines_of(data: bytes) -> pl.Series:
     """The entries of a file in our layout."""
-    return pl.read_lines(data).to_series()[HEADER_LINES:-1]
+    return pl.read_lines(data).to_series()[HEADER_LINES:-1].rechunk()
 
 
 def entries_of(lines: pl.Series) -> pl.DataFrame:
@@ -58,12 +58,7 @@ class _Tails:
 
     def file(self, start: str) -> Iterator[bytes]:
         """The file whose entries are these, each with this start."""
-        yield xml.URLSET_START.removesuffix(b"\n")
-        step = 1 + len(self.text) * _SLICE_BYTES // self.size
-        for first in range(0, len(self.text), step):
-            yield f"\n{start}".encode()
-            yield self.text[first : first + step].str.join(f"\n{start}").cast(pl.Binary).item()
-        yield b"\n" + xml.URLSET_END
+        return chain([xml.URLSET_START], url_columns.joined(self.text, start, "\n"), [xml.URLSET_END])
 
 
 class Scanner:

@@ -4,6 +4,7 @@ Key ranges carry over from the current publication and are kept like the leaves 
 halved, and one under half full joins its neighbour. So one row changes at most two chunks, and none is thin.
 """
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -85,7 +86,7 @@ class Cutter:
             self._start = rows if self._fits(rows) else None
             if self._start is not None:
                 return
-        while self._ahead and (at := rows.keys.search_sorted(self._ahead[0].first_key, side="left")) < len(rows):
+        while self._ahead and (at := bisect_left(rows.keys, self._ahead[0].first_key)) < len(rows):
             inside, rows = rows.cut(at)
             self._extend(inside)
             self._close(self._open)

@@ -1,5 +1,6 @@
 """Write planned chunks as gzip bytes."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
@@ -35,8 +36,7 @@ def render(source: SourcePages, chunks: Sequence[Chunk], options: Options) -> li
     for window in source.windows(min(chunk.first_key for chunk in chunks), max(chunk.last_key for chunk in chunks)):
         maker = options.maker(window)
         spans = [
-            (window.keys.search_sorted(chunk.first_key, "left"), window.keys.search_sorted(chunk.last_key, "right"))
-            for chunk in chunks
+            (bisect_left(window.keys, chunk.first_key), bisect_right(window.keys, chunk.last_key)) for chunk in chunks
         ]
         entries = {each: maker.entries(each[0], news=each[1]) for each in {(c.culture, c.news) for c in chunks}}
         for start in range(0, len(window), step):

@@ -1,6 +1,6 @@
 """A source's pages, a stretch of keys at a time, lined up so that one row is one page in every culture."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -80,9 +80,9 @@ class SourcePages:
             frame = pl.DataFrame(schema={"key": pl.String, "path": pl.String})
             if at >= 0 and snapshot.parts[at].last_key >= first:
                 frame = self.parts.load(snapshot.parts[at])
-            frame = frame[frame["key"].search_sorted(first, side="left") :]
-            frame = frame if end is None else frame[: frame["key"].search_sorted(end, side="left")]
-            frame = frame if last is None else frame[: frame["key"].search_sorted(last, side="right")]
+            frame = frame[bisect_left(frame["key"], first) :]
+            frame = frame if end is None else frame[: bisect_left(frame["key"], end)]
+            frame = frame if last is None else frame[: bisect_right(frame["key"], last)]
             if "left_out" in frame.columns:
                 frame = frame.filter(pl.col("left_out").is_null()).drop("left_out")
             frames.append(frame)
@@ -134,7 +134,7 @@ class Window:
         if self.source.robots.disallow:
             faults[DISALLOWED] = url_columns.disallowed(rows["path"], robots.ranked(self.source.robots, prefix))
         if len(self) and (losers := self.source.duplicates.get(culture.name)) is not None:
-            start = losers.search_sorted(self.keys[0], side="left")
+            start = bisect_left(losers, self.keys[0])
             faults[DUPLICATE] = self.keys.is_in(losers[start : start + len(self)].implode())
         left_out = {}
         for reason, found in faults.items():

@@ -29,6 +29,8 @@ def main() -> None:
     gc.set_threshold(1_000_000, 50, 50)
     # NumPy's thread pool is of no use here, and spins on a core while it starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Its arrays here are short-lived, so clearing whole huge pages for them costs more than it saves.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     # A process started with `&` inherits an ignored SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -29,7 +29,7 @@ _LOC, _LASTMOD = f"{_OWN}loc", f"{_OWN}lastmod"
 _VIDEO_PLACES = f"{_VIDEO}content_loc", f"{_VIDEO}player_loc"
 _VIDEO_DATES = f"{_VIDEO}publication_date", f"{_VIDEO}expiration_date"
 BARE_AMPERSAND = re.compile(rb"&(?!#?\w+;)")
-HOST = r"(?i:https?)://(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?"
+HOST = r"[Hh][Tt][Tt][Pp][Ss]?://(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?"
 _ENCODED = re.compile(rf"{HOST}(?:[/?](?:[{urls.characters(urls.IN_REFERENCE)}]++|{urls.ESCAPE})*+)?")
 _W3C_DATE = re.compile(dates.W3C)
 

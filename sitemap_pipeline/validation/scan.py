@@ -1,32 +1,27 @@
 """Read a chunk in our own layout, one entry a line, without building a tree of all of it.
 
-A grammar accepts the lines that are plainly right. It allows strictly less than `document.parse` does, and it never
-rejects: lxml and the schemas judge the file's envelope, its first entry, and every line that the grammar did not
-accept. If they object, they read the whole file to say where.
+The grammar never rejects: lxml and the schemas judge the file's envelope, its first entry, and every line that the
+grammar did not accept. If they object, they read the whole file to say where.
 """
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
 import polars as pl
 
-from sitemap_pipeline.protocol import dates, hreflang, limits, parsing, url_columns, urls, xml
+from sitemap_pipeline.protocol import hreflang, parsing, url_columns, xml
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.manifest import Chunk
-from sitemap_pipeline.sources.values import FREQUENCIES
-from sitemap_pipeline.validation.document import HOST, Document, parse
+from sitemap_pipeline.validation.document import Document, parse
+from sitemap_pipeline.validation.grammar import URL, Grammar, cut
 
 HEADER_LINES = xml.URLSET_START.count(b"\n")
 
 _LINES_PER_PARSE = 5000
 _DEFAULT_LINK = hreflang.link_start(hreflang.DEFAULT)
-_PLAIN = urls.characters(urls.IN_REFERENCE.replace("&", "").replace("'", ""))
-_PATH = f"/(?:[{_PLAIN}]|{urls.ESCAPE}|&amp;|&apos;)*"
-_URL = HOST + _PATH
-# The shortest image takes more than 50 bytes, so a line under this cannot hold too many.
-_LONGEST_PLAIN_LINE = 50 * limits.IMAGES_PER_PAGE
 
 
 def lines_of(data: bytes) -> pl.Series:
@@ -40,6 +35,25 @@ def entries_of(lines: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"entry": lines, "loc": url_columns.unescape(locs), "text": rests.hash()})
 
 
+class _Links:
+    """Of every line, or of one that stands for all."""
+
+    def __init__(self, links: pl.Series, paths: pl.Series) -> None:
+        self._links, self._ends = links, (paths + hreflang.LINK_END).cast(pl.Binary)
+        at = links.str.find(_DEFAULT_LINK, literal=True) + len(_DEFAULT_LINK)
+        self._default = cut(links, at, links.str.len_bytes())
+
+    def to_itself(self, base: str, code: str) -> pl.Series:
+        """Only a link under the file's own code, or x-default, counts here. Counting too few cannot hide a fault."""
+        start = hreflang.link_start(code) + xml.escape(base)
+        at = self._links.str.find(start, literal=True) + len(start)
+        by_code = cut(self._links, at, at + self._ends.bin.size()) == self._ends
+        by_default = self._default.bin.starts_with(f"{xml.escape(base)}/".encode())
+        if by_default.any():
+            by_default &= self._default.bin.slice(len(xml.escape(base))) == self._ends
+        return by_code.fill_null(False).cast(pl.UInt32) + by_default.fill_null(False).cast(pl.UInt32)
+
+
 @dataclass(frozen=True)
 class _Tails:
     """A file's lines without the start that they all have: `<url><loc>` and a base URL."""
@@ -48,11 +62,8 @@ class _Tails:
     size: int
     """Of the file, without those starts."""
     paths: pl.Series
-    link_ends: pl.Series
-    """How a link to each page ends."""
     columns: dict[str, pl.Series]
-    default: pl.Series
-    """The x-default link from its URL on."""
+    links: _Links
     doubted: pl.Series
     """Where the grammar did not accept the line."""
 
@@ -66,16 +77,7 @@ class Scanner:
     for the start of each line, and once that is shown byte for byte, the rest needs no second reading."""
 
     def __init__(self, codes: Iterable[str]) -> None:
-        """`codes` are the hreflang codes to expect. Each may come once, in order."""
-        valid = {code for code in codes if hreflang.canonical(code) == code}
-        ordered = sorted({*valid, hreflang.DEFAULT}, key=hreflang.link_order)
-        links = "".join(f"(?:{hreflang.link_start(code)}{_URL}{hreflang.LINK_END})?" for code in ordered)
-        self._grammar = (
-            f"^{_PATH}</loc>(?:<lastmod>{dates.WRITTEN}</lastmod>)?"
-            f"(?:<changefreq>(?:{'|'.join(FREQUENCIES)})</changefreq>)?"
-            rf"(?:<priority>(?:0\.[0-9]{{1,17}}|1\.0)</priority>)?{links}"
-            f"(?:<image:image><image:loc>{_URL}</image:loc></image:image>)*</url>$"
-        )
+        self._grammar = Grammar(codes)
         self._last: _Tails | None = None
 
     def scan(self, chunk: Chunk, stored: bytes, culture: Culture) -> tuple[Document, int]:
@@ -88,42 +90,39 @@ class Scanner:
         if last and is_sibling and (entries := _entries(last, culture.base, culture.hreflang, chunk.name)) is not None:
             return Document("urlset", entries), last.size + len(last.text) * len(start)
         self._last = last = None
-        data = parsing.gunzip_own(stored, chunk.size)
+        lines, size = _own_lines(parsing.gunzip_own(stored, chunk.size))
         # An absolute URL need not have its culture's prefix.
-        for base in (culture.base, culture.origin) if data.endswith(b"\n" + xml.URLSET_END) else ():
-            if (start := _start(base)) and (tails := self._tails(data, start)):
+        for base in (culture.base, culture.origin) if len(lines) else ():
+            if (start := _start(base)) and lines.str.starts_with(f"{start}/").all():
+                tails = self._tails(lines.str.slice(len(start)))
                 if (entries := _entries(tails, base, culture.hreflang, chunk.name)) is not None:
                     self._last = tails
-                    return Document("urlset", entries), len(data)
+                    return Document("urlset", entries), size
                 break
-        return parse(data, chunk.name), len(data)
+        return parse(parsing.gunzip_own(stored, size), chunk.name), size
 
-    def _tails(self, data: bytes, start: str) -> _Tails | None:
-        if not data.startswith(xml.URLSET_START + start.encode()):
-            return None
-        try:
-            lines = lines_of(data)
-        except pl.exceptions.PolarsError:  # not UTF-8
-            return None
-        if not lines.str.starts_with(f"{start}/").all():
-            return None
-        text = lines.str.slice(len(start))
-        del lines
-        plain = text.str.contains(self._grammar) & (text.str.len_bytes() < _LONGEST_PLAIN_LINE)
+    def _tails(self, text: pl.Series) -> _Tails:
         paths, rests = _split(text)
-        links, hashes = _links(rests if plain.all() else pl.select(pl.when(plain).then(rests))[:, 0]), rests.hash()
-        del rests
+        accepted, links, alike = self._grammar.read(text, paths, rests)
         columns = {"links": links, "alternates": links.hash(), "all_links": links.str.count_matches("<", literal=True)}
-        columns |= {"news_date": text.clear(len(text)), "text": hashes}
-        default = _cut(links, links.str.find(_DEFAULT_LINK, literal=True) + len(_DEFAULT_LINK), links.str.len_bytes())
+        columns |= {"news_date": text.clear(len(text)), "text": rests.hash()}
         size = len(xml.URLSET_START + xml.URLSET_END) + len(text) + int(text.str.len_bytes().cast(pl.Int64).sum())
-        link_ends = paths + hreflang.LINK_END if columns["all_links"].max() else paths
-        return _Tails(text, size, url_columns.unescape(paths), link_ends, columns, default, (~plain).arg_true())
+        rows = 1 if alike or not columns["all_links"].max() else len(text)
+        own = _Links(links[:rows], paths[:rows])
+        return _Tails(text, size, url_columns.unescape(paths), columns, own, (~accepted).arg_true())
+
+
+def _own_lines(data: bytes) -> tuple[pl.Series, int]:
+    """The lines inside our envelope, if the file has it, and the file's size. Its bytes can then be freed."""
+    if data.startswith(xml.URLSET_START) and data.endswith(b"\n" + xml.URLSET_END):
+        with suppress(pl.exceptions.PolarsError):  # not UTF-8
+            return lines_of(data), len(data)
+    return pl.Series(dtype=pl.String), len(data)
 
 
 def _start(base: str) -> str:
     """What each line starts with; nothing if the base is not plainly right."""
-    return xml.ENTRY_START + xml.escape(base) if re.fullmatch(_URL, f"{xml.escape(base)}/") else ""
+    return xml.ENTRY_START + xml.escape(base) if re.fullmatch(URL, f"{xml.escape(base)}/") else ""
 
 
 def _entries(tails: _Tails, base: str, code: str, file: str) -> pl.DataFrame | None:
@@ -132,22 +131,12 @@ def _entries(tails: _Tails, base: str, code: str, file: str) -> pl.DataFrame | N
     if judged is None:
         return None
     columns = {"loc": base + tails.paths, **tails.columns}
-    columns["own"] = _own(tails, base, code) if columns["all_links"].max() else columns["all_links"]
+    own = tails.links.to_itself(base, code)
+    columns["own"] = own.new_from_index(0, len(tails.text)) if len(own) == 1 else own
     if len(tails.doubted):
         judged = judged.with_columns(alternates=judged["links"].hash())
         columns |= {name: columns[name].clone().scatter(chosen, judged[name]) for name in columns if name != "text"}
     return pl.DataFrame(columns).with_row_index("line", HEADER_LINES + 1)
-
-
-def _own(tails: _Tails, base: str, code: str) -> pl.Series:
-    """Only a link under the file's own code, or x-default, counts here. Counting too few cannot hide a fault."""
-    links, own, base = tails.columns["links"], hreflang.link_start(code) + xml.escape(base), xml.escape(base)
-    at = links.str.find(own, literal=True) + len(own)
-    by_code = _cut(links, at, at + tails.link_ends.str.len_bytes()) == tails.link_ends
-    by_default = tails.default.str.starts_with(f"{base}/")
-    if by_default.any():
-        by_default &= tails.default.str.strip_prefix(base) == tails.link_ends
-    return by_code.fill_null(False).cast(pl.UInt32) + by_default.fill_null(False).cast(pl.UInt32)
 
 
 def _judged(lines: pl.Series, file: str) -> pl.DataFrame | None:
@@ -170,18 +159,3 @@ def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     end = pl.lit(text.str.find("</loc>", literal=True))
     both = pl.select(before=pl.lit(text).str.head(end), rest=pl.lit(text).str.slice(end))
     return both["before"], both["rest"]
-
-
-def _links(rests: pl.Series) -> pl.Series:
-    first = rests.str.find("<xhtml:link", literal=True)
-    if not first.count():
-        return pl.Series([""]).new_from_index(0, len(rests))
-    # Links end where the images begin, or else the entry.
-    end = rests.str.find("<image:image>", literal=True).fill_null(rests.str.len_bytes() - len("</url>"))
-    return _cut(rests, first, end).fill_null("")
-
-
-def _cut(text: pl.Series, start: pl.Series, end: pl.Series) -> pl.Series:
-    """By bytes, which is faster than by characters. Only for text that the grammar accepted, which is ASCII."""
-    length = (pl.lit(end).cast(pl.Int64) - pl.lit(start)).clip(0)
-    return pl.select(pl.lit(text).cast(pl.Binary).bin.slice(pl.lit(start), length).cast(pl.String))[:, 0]

@@ -21,9 +21,11 @@ EXTRAS = [
     f"<video:video>{VIDEO}</video:video>",
     "",
 ]
+# Without the video, every line is plain and has links like the first one's.
+LAYOUTS = [EXTRAS, [each for each in EXTRAS if "video" not in each]]
 
 
-def chunk(culture):
+def chunk(culture, extras=EXTRAS):
     lines = [
         f"<url><loc>{culture.base}/{n}%C3&amp;</loc><lastmod>2024-02-29T23:59:59Z</lastmod><changefreq>daily</changefreq><priority>0.5</priority>"
         + "".join(
@@ -31,7 +33,7 @@ def chunk(culture):
             for code, each in (("de", DE), ("en", EN), ("x-default", EN))
         )
         + f"{extra}</url>\n"
-        for n, extra in enumerate(EXTRAS)
+        for n, extra in enumerate(extras)
     ]
     return xml.URLSET_START + "".join(lines).encode() + xml.URLSET_END
 
@@ -46,14 +48,14 @@ def scan(scanner, data, culture):
     return document
 
 
-def english_first():
+def english_first(extras=EXTRAS):
     scanner = Scanner(["en", "de"])
-    assert not scan(scanner, chunk(EN), EN).findings
+    assert not scan(scanner, chunk(EN, extras), EN).findings
     return scanner
 
 
-def agree(data, *, after_english):
-    scanner = english_first() if after_english else Scanner(["en", "de"])
+def agree(data, extras=EXTRAS, *, after_english):
+    scanner = english_first(extras) if after_english else Scanner(["en", "de"])
     fast, whole = scan(scanner, data, DE), parse(data, planned(DE).name)
     assert fast.findings == whole.findings
     for column in ("loc", "links", "all_links", "news_date"):
@@ -62,20 +64,35 @@ def agree(data, *, after_english):
     return fast
 
 
+@pytest.mark.parametrize("extras", LAYOUTS)
 @pytest.mark.parametrize("after_english", [False, True])
-def test_a_right_file_takes_the_fast_way(after_english):
-    document = agree(chunk(DE), after_english=after_english)
-    assert "text" in document.entries.columns and document.entries["own"].to_list() == [1] * 4
+def test_a_right_file_takes_the_fast_way(extras, after_english):
+    document = agree(chunk(DE, extras), extras, after_english=after_english)
+    assert "text" in document.entries.columns and document.entries["own"].to_list() == [1] * len(extras)
 
 
 @pytest.mark.parametrize("byte", [b"", b"9", b"<", b" ", b"\xff"])
-def test_a_change_of_any_one_byte_of_a_plain_line_is_read_the_same(byte):
-    data = chunk(DE)
+@pytest.mark.parametrize("extras", LAYOUTS)
+def test_a_change_of_any_one_byte_of_a_plain_line_is_read_the_same(extras, byte):
+    data = chunk(DE, extras)
     start, end = list(re.finditer(rb"<url>.*\n", data))[1].span()
-    scanner = Scanner(["en", "de"])
     for at in range(start, end):
         damaged = data[:at] + byte + data[at + 1 :]
-        assert scan(scanner, damaged, DE).findings == parse(damaged, planned(DE).name).findings, damaged[start:end]
+        agree(damaged, after_english=False)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (b'"en" href', b'"xx" href'),
+        (b'"en" href', b'"de" href'),
+        (b'href="https://', b'href="https:/'),
+        (b"/de/", b"/d e/"),
+        (b'"/><xhtml', b'"/> x<xhtml'),
+    ],
+)
+def test_a_fault_in_the_links_of_every_line_is_read_the_same(right, wrong):
+    assert agree(chunk(DE, LAYOUTS[1]).replace(right, wrong), after_english=False).findings
 
 
 @pytest.mark.parametrize(
@@ -115,12 +132,13 @@ PIECES = [
 @given(
     st.lists(st.tuples(st.integers(0, len(chunk(DE))), st.integers(0, 12), st.sampled_from(PIECES)), max_size=2),
     st.booleans(),
+    st.sampled_from(LAYOUTS),
 )
-def test_any_edits_are_read_the_same(edits, after_english):
-    data = chunk(DE)
+def test_any_edits_are_read_the_same(edits, after_english, extras):
+    data = chunk(DE, extras)
     for at, length, piece in edits:
         data = data[:at] + piece + data[at + length :]
-    agree(data, after_english=after_english)
+    agree(data, extras, after_english=after_english)
 
 
 def test_a_comment_cannot_hide_accepted_lines():

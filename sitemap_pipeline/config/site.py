@@ -95,6 +95,11 @@ class Site(Section):
     def file(self) -> Path:
         return self._document.file
 
+    @property
+    def identifier(self) -> str:
+        """The name as Dagster can spell it; empty without one."""
+        return (self.name or "").replace("-", "_")
+
     def where(self, *place: str | int) -> str:
         return self._document.where(place)
 

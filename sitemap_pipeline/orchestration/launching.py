@@ -48,13 +48,11 @@ def generate(
     tags = _TAGS | {TRIGGER: trigger or ("backfill" if sources or cultures else "manual")}
     # A range cannot have gaps, so the scope says which of its cultures to read.
     tags |= range_tags(wanted[0], wanted[-1]) | {SCOPE: ",".join(wanted) if cultures else "all"}
-    keys = [names.key(kind, source) for source in sources for kind in ("pages", "chunks")]
-    keys += [names.key(name) for name in ("validated_sitemap", "published_sitemap", "indexnow_submission") if sources]
     gate = {names.key("validated_sitemap").to_python_identifier(): {"config": {"allow_drop": True}}}
     how: dict[str, Any] = {
         "instance": instance,
         "tags": tags,
-        "asset_selection": keys or None,
+        "asset_selection": names.assets(sources) if sources else None,
         "run_config": _QUIET | ({"ops": gate} if allow_drop else {}),
         "raise_on_error": False,
     }

@@ -1,5 +1,6 @@
 """What a site's things are called in Dagster. A site's name goes before each, so that sites share nothing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import dagster as dg
@@ -16,13 +17,18 @@ class Names:
 
     @classmethod
     def of(cls, site: Site) -> "Names":
-        return cls((site.name or "").replace("-", "_"))
+        return cls(site.identifier)
 
     def __call__(self, name: str) -> str:
         return f"{self.site}_{name}" if self.site else name
 
     def key(self, *path: str) -> dg.AssetKey:
         return dg.AssetKey([self.site, *path] if self.site else path)
+
+    def assets(self, sources: Iterable[str]) -> list[dg.AssetKey]:
+        """What a generation of these sources materializes."""
+        own = [self.key(kind, source) for source in sources for kind in ("pages", "chunks")]
+        return own + [self.key(name) for name in ("validated_sitemap", "published_sitemap", "indexnow_submission")]
 
     @property
     def pool(self) -> str:

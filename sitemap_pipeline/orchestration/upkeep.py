@@ -103,11 +103,8 @@ class Upkeep:
         """Not a run that may be busy with a user's other assets, or waiting for a machine to start on."""
         if run.status == Status.STARTING and not isinstance(self.instance.run_launcher, dg.DefaultRunLauncher):
             return False
-        own = {self.names.key(kind, source) for source in self.home.site.sources for kind in ("pages", "chunks")}
-        own |= {self.names.key(name) for name in ("validated_sitemap", "published_sitemap", "indexnow_submission")}
-        return run.job_name == self.names("generate_sitemap") or bool(
-            run.asset_selection and run.asset_selection <= own
-        )
+        is_own = bool(run.asset_selection and run.asset_selection <= set(self.names.assets(self.home.site.sources)))
+        return is_own or run.job_name == self.names("generate_sitemap")
 
     def _last_heard(self, record: dg.RunRecord) -> float:
         last = self.instance.get_records_for_run(record.dagster_run.run_id, limit=1, ascending=False).records

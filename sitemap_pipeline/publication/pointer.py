@@ -93,7 +93,7 @@ class Publications:
         return None
 
     def receipt(self, manifest: str) -> Cell[Receipt]:
-        return Cell(self.store, manifest.replace("manifests/", "receipts/"), Receipt())
+        return Cell(self.store, receipt_key(manifest), Receipt())
 
     def publish(self, manifest_key: str, *, run_id: str) -> bool:
         """Make a validated manifest the current one. False if crawlers already get the same files."""
@@ -168,6 +168,10 @@ class Publications:
         found = in_parallel(lambda chunk: is_intact(self.store, chunk.key), manifest.chunks, threads=self.store.threads)
         if broken := [chunk.name for chunk, intact in zip(manifest.chunks, found, strict=True) if not intact]:
             raise Refused(f"{consequence}: missing or damaged in the store: {', '.join(broken[:5])}. Generate again.")
+
+
+def receipt_key(manifest: str) -> str:
+    return manifest.replace("manifests/", "receipts/")
 
 
 def _is_still_enabled(chunk: Chunk, manifest: Manifest) -> bool:

@@ -38,7 +38,7 @@ def open_site(file: Path) -> SiteStore:
 
 def open_sites(files: Sequence[Path]) -> list[SiteStore]:
     sites = [open_site(file) for file in files]
-    names = [(each.site.name or "").replace("-", "_") for each in sites]
+    names = [each.site.identifier for each in sites]
     for each, name in zip(sites, names, strict=True):
         if names.count(name) > 1:
             raise ConfigError(f"{each.site.where('name')}: sites that run together each need a different name.")

@@ -14,7 +14,7 @@ from sitemap_pipeline.errors import Conflict, Damaged
 from sitemap_pipeline.parallel import IO_THREADS, in_parallel
 from sitemap_pipeline.publication.lock import RunLock
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.publication.pointer import Pointer, Publications
+from sitemap_pipeline.publication.pointer import Pointer, Publications, receipt_key
 from sitemap_pipeline.publication.work import Snapshot, Work
 from sitemap_pipeline.store.base import Listed
 
@@ -74,7 +74,7 @@ def _needed(publications: Publications, pointer: Pointer, sources: Collection[st
     snapshots = {key for source in sources for _, key in work.latest(source).read().snapshots.values()}
     chunks = []
     for entry in filter(None, (pointer.current, pointer.previous)):
-        yield from (entry.manifest, entry.timeline, entry.manifest.replace("manifests/", "receipts/"))
+        yield from (entry.manifest, entry.timeline, receipt_key(entry.manifest))
         # While the current manifest is damaged nothing shows what servers still need, so that stops the sweep.
         if entry is pointer.current:
             current = publications.open(entry)

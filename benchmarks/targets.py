@@ -26,6 +26,8 @@ from benchmarks.harness import (
     timed,
     url_digest,
 )
+from sitemap_pipeline.orchestration.home import open_instance
+from sitemap_pipeline.publication.site_store import open_site
 from sitemap_pipeline.validation.gate import CHECKS
 from sitemap_pipeline_tests.support import services
 
@@ -130,6 +132,14 @@ def large(url: str, rounds: int) -> Iterator[Row]:
     assert json.loads(ours.output)["urls"] == 50_000_000
     execute(url, "drop table many")
     yield _within("10M rows, 5 cultures", ours, "our 1M rows", small, 11, memory=2 * GIB)
+    result = json.loads(ours.output)
+    with open_instance(open_site(WORK / "site" / "sitemap.yaml").site) as instance:
+        steps = {
+            each.step_key: each.end_time - each.start_time for each in instance.get_run_step_stats(result["run_id"])
+        }
+    del os.environ["DAGSTER_HOME"]
+    for name, step in (("reading", "pages__products"), ("building", "chunks"), ("validating", "validated_sitemap")):
+        yield f"in the last of those runs: {name}", f"{steps[step]:.1f} s", *[""] * (len(HEADER) - 2)
 
 
 def small(url: str, rounds: int) -> Iterator[Row]:

@@ -63,9 +63,10 @@ class _Tails:
     """Of the file, without those starts."""
     paths: pl.Series
     columns: dict[str, pl.Series]
-    links: _Links
-    doubted: pl.Series
-    """Where the grammar did not accept the line."""
+    links: _Links | None
+    judged: pl.Series
+    """The lines for lxml: the first, and those that the grammar did not accept."""
+    all_accepted: bool
 
     def file(self, start: str) -> Iterator[bytes]:
         """The file whose entries are these, each with this start."""
@@ -107,9 +108,10 @@ class Scanner:
         columns = {"links": links, "alternates": links.hash(), "all_links": links.str.count_matches("<", literal=True)}
         columns |= {"news_date": text.clear(len(text)), "text": rests.hash()}
         size = len(xml.URLSET_START + xml.URLSET_END) + len(text) + int(text.str.len_bytes().cast(pl.Int64).sum())
-        rows = 1 if alike or not columns["all_links"].max() else len(text)
-        own = _Links(links[:rows], paths[:rows])
-        return _Tails(text, size, url_columns.unescape(paths), columns, own, (~accepted).arg_true())
+        rows = 1 if alike else len(text)
+        own = _Links(links[:rows], paths[:rows]) if columns["all_links"].max() else None
+        judged = (~accepted).scatter(0, True).arg_true()
+        return _Tails(text, size, url_columns.unescape(paths), columns, own, judged, accepted.all())
 
 
 def _own_lines(data: bytes) -> tuple[pl.Series, int]:
@@ -126,28 +128,30 @@ def _start(base: str) -> str:
 
 
 def _entries(tails: _Tails, base: str, code: str, file: str) -> pl.DataFrame | None:
-    chosen = pl.concat([pl.Series([0], dtype=pl.UInt32), tails.doubted]).unique(maintain_order=True)
-    judged = _judged(_start(base) + tails.text.gather(chosen), file)
+    judged = _judged(tails.text.gather(tails.judged), _start(base), file)
     if judged is None:
         return None
     columns = {"loc": base + tails.paths, **tails.columns}
-    own = tails.links.to_itself(base, code)
+    own = tails.links.to_itself(base, code) if tails.links else columns["all_links"]
     columns["own"] = own.new_from_index(0, len(tails.text)) if len(own) == 1 else own
-    if len(tails.doubted):
+    if not tails.all_accepted:
         judged = judged.with_columns(alternates=judged["links"].hash())
-        columns |= {name: columns[name].clone().scatter(chosen, judged[name]) for name in columns if name != "text"}
+        columns |= {
+            name: columns[name].clone().scatter(tails.judged, judged[name]) for name in columns if name != "text"
+        }
     return pl.DataFrame(columns).with_row_index("line", HEADER_LINES + 1)
 
 
-def _judged(lines: pl.Series, file: str) -> pl.DataFrame | None:
+def _judged(tails: pl.Series, start: str, file: str) -> pl.DataFrame | None:
     """These lines as lxml reads them, if it finds nothing wrong."""
     parsed = []
-    for start in range(0, len(lines), _LINES_PER_PARSE):
-        some = lines[start : start + _LINES_PER_PARSE]
+    for first in range(0, len(tails), _LINES_PER_PARSE):
+        some = tails[first : first + _LINES_PER_PARSE].to_list()
+        text = "".join(f"{start}{tail}\n" for tail in some)
         # A comment or the like could reach past its line and hide the accepted lines after it.
-        if not (some.str.ends_with("</url>") & ~some.str.contains("<[!?]")).all():
+        if text.count("</url>\n") != len(some) or "<!" in text or "<?" in text:
             return None
-        document = parse(xml.URLSET_START + some.str.join("\n").item().encode() + b"\n" + xml.URLSET_END, file)
+        document = parse(xml.URLSET_START + text.encode() + xml.URLSET_END, file)
         if document.findings or document.entries.height != len(some):
             return None
         parsed.append(document.entries)

@@ -14,6 +14,7 @@ from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation import building, indexnow, releasing
 from sitemap_pipeline.orchestration import figures
 from sitemap_pipeline.orchestration.history import MESSAGE, SCOPE, STAGE, STATUS
+from sitemap_pipeline.orchestration.interrupts import deferring_interrupts
 from sitemap_pipeline.orchestration.names import Names
 from sitemap_pipeline.orchestration.tracker import Tracker, tracker_of
 from sitemap_pipeline.publication.manifest import Manifest
@@ -54,10 +55,12 @@ def pages_asset(site: Site, names: Names, source: str) -> dg.AssetsDefinition:
         tracker = tracker_of(context, names)
         with tracker.stage(f"reading {source}", context.log):
             partitioned = context.has_partition_key or context.has_partition_key_range
-            keys = list(context.partition_keys) if partitioned else []
+            with deferring_interrupts():
+                keys = list(context.partition_keys) if partitioned else []
+                every = context.instance.get_dynamic_partitions(names.partitions)
             scope = context.run.tags.get(SCOPE)
             # No partition means all. So does every partition, in case a culture was enabled a moment ago.
-            if not partitioned or (not scope and keys == context.instance.get_dynamic_partitions(names.partitions)):
+            if not partitioned or (not scope and keys == every):
                 tracker.tag({SCOPE: (scope := "all")})
             if not scope and not keys:
                 raise SitemapError("The range of cultures is empty. Give its ends in the partition list's order.")

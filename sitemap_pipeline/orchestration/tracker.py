@@ -12,6 +12,7 @@ from sitemap_pipeline.errors import RunActive, SitemapError
 from sitemap_pipeline.generation.reads import Reads
 from sitemap_pipeline.generation.run import Progress, Run
 from sitemap_pipeline.orchestration.history import MESSAGE, OPENED, STAGE, History, Status, as_tag
+from sitemap_pipeline.orchestration.interrupts import deferring_interrupts
 from sitemap_pipeline.orchestration.names import Names
 from sitemap_pipeline.publication.site_store import SiteStore
 
@@ -42,6 +43,7 @@ class Tracker:
     def run(self) -> Run:
         return Run.begin(self.home, self._run.run_id, progress=self._progress, head_start=self._caller.head_start)
 
+    @deferring_interrupts()
     def tag(self, tags: dict[str, str]) -> None:
         self._instance.add_run_tags(self._run.run_id, tags)
 
@@ -94,6 +96,7 @@ class Tracker:
     def is_cancelled(self) -> bool:
         return self._status() in (Status.CANCELING, Status.CANCELED, Status.FAILURE, None)
 
+    @deferring_interrupts()
     def _status(self) -> Status | None:
         found = self._instance.get_run_by_id(self._run.run_id)
         return found.status if found else None

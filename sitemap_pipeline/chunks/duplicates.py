@@ -8,7 +8,8 @@ from hashlib import sha256
 import numpy as np
 import polars as pl
 
-from sitemap_pipeline.chunks.windows import SourcePages, View, Window, mask
+from sitemap_pipeline.chunks.source_pages import SourcePages
+from sitemap_pipeline.chunks.windows import View, Window, mask
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.spill import Hashes, buckets
 
@@ -66,7 +67,7 @@ def _losers(source: SourcePages, bases: list[str], repeated: Hashes, winners: Ha
 def _url_hashes(window: Window, bases: list[str], *, seed: int) -> Iterator[tuple[str, View, Hashes]]:
     """Hash each URL as its longest known base and the rest, so that cultures which share paths hash them once."""
     of_paths: dict[int, Hashes] = {}
-    for culture in window.source.cultures:
+    for culture in window.cultures:
         view = window.view(culture)
         paths = view.rows["path"]
         if id(view.rows) not in of_paths:

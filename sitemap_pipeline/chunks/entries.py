@@ -49,7 +49,7 @@ class Entries:
 class EntryMaker:
     def __init__(self, window: Window, *, with_alternates: bool, now: float) -> None:
         self._window = window
-        self._cultures = window.source.cultures
+        self._cultures = window.cultures
         self._with_alternates = with_alternates
         self._fresh_after = xml.timestamp(now - limits.NEWS_AGE.total_seconds())
         self._memo: dict[object, Any] = {}

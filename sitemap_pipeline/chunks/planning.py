@@ -8,7 +8,8 @@ import polars as pl
 
 from sitemap_pipeline.chunks.boundaries import Cutter, Rows
 from sitemap_pipeline.chunks.entries import EntryMaker
-from sitemap_pipeline.chunks.windows import SourcePages, Window
+from sitemap_pipeline.chunks.source_pages import SourcePages
+from sitemap_pipeline.chunks.windows import Window
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import limits
 from sitemap_pipeline.publication.manifest import Chunk
@@ -85,7 +86,7 @@ def _left_out(window: Window) -> Tally:
     """A rejected row counts once. A duplicate or disallowed URL counts in each culture."""
     counts: dict[str, int] = defaultdict(int)
     rejected = []
-    for culture in window.source.cultures:
+    for culture in window.cultures:
         view = window.view(culture)
         for reason, found in view.left_out.items():
             if not reason.startswith(REJECTED):

@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from sitemap_pipeline.chunks.entries import Entries, Group, text_of
 from sitemap_pipeline.chunks.planning import Options
-from sitemap_pipeline.chunks.windows import SourcePages
+from sitemap_pipeline.chunks.source_pages import SourcePages
 from sitemap_pipeline.protocol import url_columns, xml
 from sitemap_pipeline.publication.manifest import Chunk
 

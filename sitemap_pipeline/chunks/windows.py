@@ -1,8 +1,7 @@
 """A source's pages, a stretch of keys at a time, lined up so that one row is one page in every culture."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,11 +11,10 @@ from numpy.typing import NDArray
 from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.protocol import limits, robots, url_columns
 from sitemap_pipeline.protocol.cultures import Culture
-from sitemap_pipeline.publication.work import REJECTED, Snapshot
-from sitemap_pipeline.sources.parts import Parts
+from sitemap_pipeline.publication.work import REJECTED
 from sitemap_pipeline.sources.paths import TOO_LONG
-from sitemap_pipeline.sources.snapshots import DUPLICATE
 from sitemap_pipeline.sources.sorting import stack
+from sitemap_pipeline.sources.unique_keys import DUPLICATE
 
 Mask = NDArray[np.bool_]
 
@@ -44,58 +42,16 @@ class View:
     left_out: dict[str, Mask]
 
 
-@dataclass(frozen=True)
-class SourcePages:
-    """All that decides which of a source's pages are listed."""
-
-    parts: Parts
-    name: str
-    cultures: Mapping[str, Culture]
-    snapshots: Mapping[str, Snapshot]
-    robots: Robots
-    duplicates: Mapping[str, pl.Series] = field(default_factory=dict)
-    """By culture, the sorted keys of pages whose URL another page has."""
-
-    @cached_property
-    def distinct(self) -> list[Snapshot]:
-        """Usually one. After a backfill of some cultures, the others still have an older one."""
-        return list({id(snapshot): snapshot for snapshot in self.snapshots.values()}.values())
-
-    @cached_property
-    def starts(self) -> list[str]:
-        return sorted({part.first_key for snapshot in self.distinct for part in snapshot.parts})
-
-    def without(self, duplicates: pl.DataFrame) -> "SourcePages":
-        losers = duplicates.filter(source=self.name).partition_by("culture", as_dict=True)
-        return replace(self, duplicates={culture: rows["key"].rechunk() for (culture,), rows in losers.items()})
-
-    def most_urls(self) -> int:
-        return sum(snapshot.tally(culture).rows for culture, snapshot in self.snapshots.items())
-
-    def window(self, number: int, *, first: str = "", last: str | None = None) -> "Window":
-        first, end = max(first, self.starts[number]), next(iter(self.starts[number + 1 : number + 2]), None)
-        frames = []
-        for snapshot in self.distinct:
-            at = bisect_right(snapshot.parts, first, key=lambda part: part.first_key) - 1
-            frame = pl.DataFrame(schema={"key": pl.String, "path": pl.String})
-            if at >= 0 and snapshot.parts[at].last_key >= first:
-                frame = self.parts.load(snapshot.parts[at])
-            frame = frame[bisect_left(frame["key"], first) :]
-            frame = frame if end is None else frame[: bisect_left(frame["key"], end)]
-            frame = frame if last is None else frame[: bisect_right(frame["key"], last)]
-            if "left_out" in frame.columns:
-                frame = frame.filter(pl.col("left_out").is_null()).drop("left_out")
-            frames.append(frame)
-        return Window(self, frames)
-
-    def windows(self, first: str, last: str) -> Iterator["Window"]:
-        for number in range(max(bisect_right(self.starts, first) - 1, 0), bisect_right(self.starts, last)):
-            yield self.window(number, first=first, last=last)
-
-
 class Window:
-    def __init__(self, source: SourcePages, frames: list[pl.DataFrame]) -> None:
-        self.source = source
+    def __init__(
+        self, frames: list[pl.DataFrame], frame_of: Mapping[str, int], cultures: Mapping[str, Culture], rules: Robots
+    ) -> None:
+        """There is one frame of pages for each snapshot, and `frame_of` tells which one each culture uses."""
+        self.cultures = cultures
+        self.duplicates: dict[str, Mask] = {}
+        """By culture, the rows whose URL another page has. The caller fills this in before it asks for a view."""
+        self._frame_of = frame_of
+        self._robots = rules
         self._views: dict[str, View] = {}
         self._shared: dict[int, pl.DataFrame] = {}
         self._rows = frames[0]
@@ -114,7 +70,7 @@ class Window:
 
     def view(self, name: str) -> View:
         if name not in self._views:
-            self._views[name] = self._view(self.source.cultures[name])
+            self._views[name] = self._view(self.cultures[name])
         return self._views[name]
 
     def _view(self, culture: Culture) -> View:
@@ -131,11 +87,10 @@ class Window:
         faults[TOO_LONG] = lengths > limits.LONGEST_URL - len(base)
         if len(base) < limits.SHORTEST_URL:
             faults[TOO_SHORT] = lengths < limits.SHORTEST_URL - len(base)
-        if self.source.robots.disallow:
-            faults[DISALLOWED] = url_columns.disallowed(rows["path"], robots.ranked(self.source.robots, prefix))
-        if len(self) and (losers := self.source.duplicates.get(culture.name)) is not None:
-            start = bisect_left(losers, self.keys[0])
-            faults[DUPLICATE] = self.keys.is_in(losers[start : start + len(self)].implode())
+        if self._robots.disallow:
+            faults[DISALLOWED] = url_columns.disallowed(rows["path"], robots.ranked(self._robots, prefix))
+        if culture.name in self.duplicates:
+            faults[DUPLICATE] = pl.Series(self.duplicates[culture.name])
         left_out = {}
         for reason, found in faults.items():
             if found.any() and (new := mask(found) & listed).any():
@@ -144,7 +99,7 @@ class Window:
 
     def _rows_of(self, culture: Culture) -> pl.DataFrame:
         rows = self._rows
-        snapshot = next(at for at, s in enumerate(self.source.distinct) if s is self.source.snapshots[culture.name])
+        snapshot = self._frame_of[culture.name]
         common = mask(rows["snapshot"] == snapshot)
         own = common & mask(rows["culture"] == culture.name) if "culture" in rows.columns else common & False
         if "culture" in rows.columns:
@@ -165,7 +120,7 @@ class Window:
     @cached_property
     def _homes(self) -> pl.Series:
         """Where an absolute URL without a culture is listed: in the first culture on its origin."""
-        cultures = list(self.source.cultures.values())
+        cultures = list(self.cultures.values())
         homes = {origin: culture.name for culture in reversed(cultures) for origin in _spellings(culture.origin)}
         return self._rows["origin"].replace_strict(homes, default=cultures[0].name, return_dtype=pl.String)
 

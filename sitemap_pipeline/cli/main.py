@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from sitemap_pipeline.cli import asking, operating, running, settings, starting
+from sitemap_pipeline.cli import auditing, explaining, exporting, operating, publications, running, settings, starting
 from sitemap_pipeline.cli.output import fail
 from sitemap_pipeline.errors import SitemapError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (starting, running, operating, asking):
+for commands in (starting, running, operating, publications, explaining, exporting, auditing):
     app.add_typer(commands.app)
 app.add_typer(settings.app, name="settings")
 

@@ -12,7 +12,7 @@ import polars as pl
 from sitemap_pipeline.chunks.duplicates import find_duplicates
 from sitemap_pipeline.chunks.planning import Options, plan_source
 from sitemap_pipeline.chunks.rendering import in_batches, render
-from sitemap_pipeline.chunks.windows import SourcePages
+from sitemap_pipeline.chunks.source_pages import SourcePages
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.generation.run import Run

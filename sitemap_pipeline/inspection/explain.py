@@ -18,7 +18,7 @@ from sitemap_pipeline.publication.work import Part
 from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.parts import Parts
 from sitemap_pipeline.sources.paths import TOO_LONG
-from sitemap_pipeline.sources.snapshots import DUPLICATE
+from sitemap_pipeline.sources.unique_keys import DUPLICATE
 from sitemap_pipeline.validation.guards import enabled_pairs
 from sitemap_pipeline.validation.scan import HEADER_LINES
 from sitemap_pipeline.validation.summaries import published_entries, published_hashes

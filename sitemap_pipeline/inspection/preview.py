@@ -4,7 +4,7 @@ from typing import Any
 
 from sitemap_pipeline.chunks.duplicates import find_duplicates
 from sitemap_pipeline.chunks.planning import Options, plan_source
-from sitemap_pipeline.chunks.windows import SourcePages
+from sitemap_pipeline.chunks.source_pages import SourcePages
 from sitemap_pipeline.errors import SitemapError, StoreError
 from sitemap_pipeline.generation.releasing import origin_warnings
 from sitemap_pipeline.generation.run import Run

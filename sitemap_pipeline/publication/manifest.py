@@ -1,11 +1,8 @@
-"""A whole set of sitemap files, and the public names in it."""
+"""A manifest lists a whole set of sitemap files."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections import Counter
 
 from sitemap_pipeline.config.types import fold
-from sitemap_pipeline.protocol import limits, xml
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.records import Record, Value, digest_of
 
@@ -16,6 +13,7 @@ class Chunk(Value):
     news: bool = False
     number: int
     origin: str
+    base_path: str = ""
     urls: int
     size: int
     """Uncompressed bytes."""
@@ -32,7 +30,7 @@ class Chunk(Value):
 
     @property
     def url(self) -> str:
-        return f"{self.origin}/{self.name}"
+        return f"{self.origin}{self.base_path}/{self.name}"
 
     @property
     def digest(self) -> str:
@@ -43,22 +41,13 @@ class Chunk(Value):
         return self.key.replace("chunks/", "summaries/")
 
 
-class Index(NamedTuple):
-    origin: str
-    name: str
-    source: str | None
-    chunks: list[Chunk]
-
-    @property
-    def url(self) -> str:
-        return f"{self.origin}/{self.name}"
-
-    def render(self, changed_at: Mapping[str, int]) -> bytes:
-        return xml.index((chunk.url, changed_at.get(chunk.name)) for chunk in self.chunks)
-
-
 class Manifest(Record):
     canonical_origin: str
+    base_path: str = ""
+    """The folder below which the sitemaps are served, such as /docs."""
+    index_name: str = "sitemap.xml"
+    extra_sitemaps: list[str] = []
+    """The absolute URLs of other programs' sitemaps, which the index on their host lists too."""
     cultures: dict[str, Culture]
     urls_per_file: int
     snapshots: dict[str, dict[str, str]]
@@ -84,19 +73,3 @@ class Manifest(Record):
 
     def origins(self) -> list[str]:
         return list(dict.fromkeys([self.canonical_origin, *(culture.origin for culture in self.cultures.values())]))
-
-    def paths(self) -> list[str]:
-        return [f"/{index.name}" for index in self.indexes()] + [f"/{chunk.name}" for chunk in self.chunks]
-
-    def indexes(self) -> Iterator[Index]:
-        """The canonical host lists every chunk, and another host only its own. A full index goes on in `.2.xml`."""
-        groups: dict[tuple[str, str | None], list[Chunk]] = defaultdict(list)
-        for chunk in self.chunks:
-            for origin in dict.fromkeys((self.canonical_origin, chunk.origin)):
-                groups[origin, None].append(chunk)
-                groups[origin, chunk.source].append(chunk)
-        for (origin, source), chunks in groups.items():
-            stem = f"sitemap-{source}" if source else "sitemap"
-            for number, start in enumerate(range(0, len(chunks), limits.ENTRIES_PER_FILE), 1):
-                name = f"{stem}.{number}.xml" if number > 1 else f"{stem}.xml"
-                yield Index(origin, name, source, chunks[start : start + limits.ENTRIES_PER_FILE])

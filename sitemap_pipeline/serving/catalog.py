@@ -7,6 +7,7 @@ from isal import isal_zlib
 
 from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.publication.pointer import Publication
+from sitemap_pipeline.publication.public_names import indexes_of
 from sitemap_pipeline.store import Store
 
 
@@ -35,7 +36,7 @@ class Catalog:
             self._add(retired.chunk, retired.changed_at, retired.until)
         for chunk in manifest.chunks:
             self._add(chunk, changed_at[chunk.name], float("inf"))
-        for index in manifest.indexes():
+        for index in indexes_of(manifest):
             text = index.render(changed_at if dated else {})
             file = File(sha256(text).hexdigest(), len(text), self.entry.published_at, isal_zlib.compress(text, 1, 31))
             self.files[index.origin][f"/{index.name}"] = file

@@ -11,6 +11,7 @@ from sitemap_pipeline.config.types import fold, host_of
 from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.protocol import robots, urls
 from sitemap_pipeline.protocol.cultures import resolve_cultures, subdomain
+from sitemap_pipeline.publication.public_names import paths_of
 from sitemap_pipeline.publication.saved_settings import Saved
 from sitemap_pipeline.serving.catalog import Catalog
 
@@ -94,7 +95,7 @@ class Policy:
         if catalog and origin in catalog.indexes:
             own = catalog.indexes[origin]
         extra = ["".join(filter(None, urls.split(url))) for url in self.site.robots.extra_sitemaps]
-        paths = catalog.manifest.paths() if catalog else ["/sitemap.xml"]
+        paths = paths_of(catalog.manifest) if catalog else ["/sitemap.xml"]
         return robots.text(self.site.robots, sitemaps=own * self.settings.serve_sitemaps + extra, files=paths)
 
     def _is_closed(self, origin: str) -> bool:

@@ -16,7 +16,6 @@ from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.records import save
 from sitemap_pipeline.publication.work import UNKNOWN_CULTURE, Part, Snapshot, Tally
-from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.feed import batches
 from sitemap_pipeline.sources.pages import Normaliser, leave_out
 from sitemap_pipeline.sources.parts import Parts
@@ -24,12 +23,12 @@ from sitemap_pipeline.sources.readers import query_of, reader
 from sitemap_pipeline.sources.sorting import size_of, sorted_by_key
 from sitemap_pipeline.sources.tallies import tally_pages
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN, HiddenBranches
+from sitemap_pipeline.sources.unique_keys import with_unique_keys
 
 # Raise this with any change to the pages that the same rows give.
 NORMALISER_VERSION = 1
 PART_ROWS = 50_000
 PART_BYTES = 16 << 20
-DUPLICATE = "duplicate"
 
 
 def recipe(site: Site, name: str) -> str:
@@ -70,7 +69,7 @@ def take_snapshot(
                     break
 
     def store_part(part: pl.DataFrame) -> tuple[Part, dict[str, Tally]]:
-        part = _with_unique_keys(leave_out(part, branches.covers(part), BELOW_HIDDEN))
+        part = with_unique_keys(leave_out(part, branches.covers(part), BELOW_HIDDEN))
         return parts.save(label, part), tally_pages(part)
 
     stored = []
@@ -101,26 +100,3 @@ def _cut(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
             rows, ahead = rows + same, ahead * 2
         yield frame[:rows]
         frame = frame[rows:]
-
-
-def _with_unique_keys(pages: pl.DataFrame) -> pl.DataFrame:
-    """Within a culture, give each listed page a key of its own, whatever order the rows came in."""
-    if not (pages["key"][1:] == pages["key"][:-1]).any():
-        return pages
-    live = pl.col("left_out").is_null() if "left_out" in pages.columns else pl.lit(True)
-    page = [name for name in ("key", "culture") if name in pages.columns]
-    if not pages.filter(live).select(pl.struct(page).is_duplicated().any()).item():
-        return pages
-    address = [name for name in ("origin", "path") if name in pages.columns]
-    # Of two rows for one URL, the one that says more, or is newer, stays.
-    rest = sorted(set(pages.columns) - {*page, *address}, key=lambda name: (name != "lastmod", name))
-    order = [False] * len(page + address) + [True] * len(rest)
-    pages = pages.sort(page + address + rest, descending=order, nulls_last=True)
-    same_url = pl.struct(*page, *address, live.alias("live"))
-    if news := [name for name in pages.columns if name.startswith("news_")]:
-        pages = pages.with_columns(pl.col(news).backward_fill().over(same_url))
-    pages = leave_out(pages, pages.select(live & ~same_url.is_first_distinct()).to_series(), DUPLICATE)
-    live = pl.col("left_out").is_null() if "left_out" in pages.columns else pl.lit(True)
-    again = live & ~pl.struct(*page, live.alias("live")).is_first_distinct()
-    apart = pl.concat_str("key", pl.lit(keys.TIE_BREAK), *address, ignore_nulls=True)
-    return pages.with_columns(key=pl.when(again).then(apart).otherwise("key")).sort("key")

@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterator
 
 import polars as pl
-from protego import Protego
 
-from sitemap_pipeline.protocol import robots
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
-from sitemap_pipeline.validation.document import parse
-from sitemap_pipeline.validation.file_checks import Place, check_file
 from sitemap_pipeline.validation.findings import Finding
+from sitemap_pipeline.validation.index_checks import check_indexes
 from sitemap_pipeline.validation.inspector import Inspector
 from sitemap_pipeline.validation.set_checks import check_set
 
@@ -38,20 +35,7 @@ def check_stored(inspector: Inspector, manifest: Manifest, *, progress: Callable
 
     across = list(check_set(summaries, inspector.reread, expected=manifest.urls))
     return (
-        [finding for findings in found.values() for finding in findings] + across + list(_indexes(inspector, manifest))
+        [finding for findings in found.values() for finding in findings]
+        + across
+        + list(check_indexes(manifest, inspector.rules, now=inspector.now))
     )
-
-
-def _indexes(inspector: Inspector, manifest: Manifest) -> Iterator[Finding]:
-    indexes = list(manifest.indexes())
-    if len({chunk.name for chunk in manifest.chunks}) < len(manifest.chunks):
-        yield Finding("duplicate", "sitemap.xml", 0, "two files have the same name")
-    for index in indexes:
-        data = index.render({chunk.name: int(inspector.now) for chunk in index.chunks})
-        yield from check_file(parse(data, index.name), len(data), Place(index.name, inspector.now))
-    if inspector.rules.disallow:
-        files = [each.url for each in indexes] + [each.url for each in manifest.chunks]
-        rules = Protego.parse(robots.text(inspector.rules, sitemaps=[], files=manifest.paths()))
-        for url in files:
-            if not rules.can_fetch(url, "*"):
-                yield Finding("disallowed", url, 0, "robots.txt disallows this sitemap file")

@@ -16,8 +16,15 @@ class Stored(NamedTuple):
 
 
 class Listed(NamedTuple):
+    """What a listing tells of one object, with no download.
+
+    `version` changes when the object gets other bytes. Compare it with another listing's, never with `Stored.version`.
+    """
+
     key: str
     modified: float
+    size: int
+    version: str
 
 
 class Store(ABC):

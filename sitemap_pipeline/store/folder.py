@@ -56,11 +56,7 @@ class FolderStore(Store):
 
     def list(self, folder: str) -> Iterator[Listed]:
         with self._reporting("listed"):
-            for parent, _, names in os.walk(self.root / folder):
-                below = Path(parent).relative_to(self.root).as_posix()
-                for name in names:
-                    with suppress(FileNotFoundError):
-                        yield Listed(f"{below}/{name}".removeprefix("./"), Path(parent, name).stat().st_mtime)
+            yield from _list_files(self.root / folder, folder)
 
     def delete(self, keys: Sequence[str]) -> None:
         with self._reporting("cleaned"):
@@ -73,6 +69,20 @@ class FolderStore(Store):
             yield
         except OSError as error:
             raise StoreError(f"The store {self} could not be {verb}: {error.strerror or error}.") from None
+
+
+def _list_files(path: Path, key_prefix: str) -> Iterator[Listed]:
+    """Every file below a path. A folder or a file that is deleted meanwhile is left out."""
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _list_files(path / entry.name, f"{key_prefix}{entry.name}/")
+                continue
+            with suppress(FileNotFoundError):
+                status = entry.stat()
+                # The change time also moves when a tool rewrites a file in place and puts its old date back.
+                version = f"{status.st_ino}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
+                yield Listed(key_prefix + entry.name, status.st_mtime, status.st_size, version)
 
 
 def _make_folder(folder: Path) -> None:

@@ -34,7 +34,10 @@ class MemoryStore(Store):
 
     def list(self, folder: str) -> Iterator[Listed]:
         with self._lock:
-            return iter([Listed(key, at) for key, (_, at) in self._objects.items() if key.startswith(folder)])
+            objects = self._objects.copy()
+        for key, (stored, modified) in objects.items():
+            if key.startswith(folder):
+                yield Listed(key, modified, len(stored.data), stored.version)
 
     def delete(self, keys: Sequence[str]) -> None:
         with self._lock:

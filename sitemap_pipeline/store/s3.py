@@ -74,7 +74,8 @@ class S3Store(Store):
             pages = self._client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self.bucket, Prefix=self.prefix + folder):
                 for found in page.get("Contents", []):
-                    yield Listed(found["Key"].removeprefix(self.prefix), found["LastModified"].timestamp())
+                    key = found["Key"].removeprefix(self.prefix)
+                    yield Listed(key, found["LastModified"].timestamp(), found["Size"], found["ETag"])
 
     def delete(self, keys: Sequence[str]) -> None:
         # One at a time: some servers reject the checksum that DeleteObjects must carry.

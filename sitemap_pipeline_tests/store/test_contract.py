@@ -27,6 +27,16 @@ def test_bytes_are_kept_by_key(any_store):
     assert list(any_store.list("none/")) == []
 
 
+def test_a_listing_gives_the_size_and_a_version_that_follows_the_bytes(any_store):
+    any_store.put("a/deep/one", b"first")
+    [first] = any_store.list("a/")
+    assert (first.key, first.size) == ("a/deep/one", 5)
+    assert list(any_store.list("")) == [first]
+    any_store.put("a/deep/one", b"other")
+    [second] = any_store.list("a/")
+    assert second.version != first.version
+
+
 def test_a_swap_needs_the_version_that_is_there(any_store):
     any_store.swap("cell", b"1", expected=None)
     first = any_store.get("cell").version

@@ -23,12 +23,22 @@ _DRIVERS = {
     "mysql": "mysql+pymysql",
     "mariadb": "mariadb+pymysql",
 }
+_SECRET_OPTION = re.compile(r"(password|passwd|pwd|token|secret)\w*=", re.IGNORECASE)
 _FILLER = r"(?:\s|--[^\n]*+|/\*.*?\*/)*+"
 _READS = re.compile(rf"{_FILLER}(?:\(|(?:select|with|values|table)\b)", re.IGNORECASE | re.DOTALL)
 _TOKENS = re.compile(rf"--[^\n]*|/\*.*?\*/|'[^']*'|\"[^\"]*\"|(;(?:{_FILLER};)*+{_FILLER}\Z)", re.DOTALL)
 
 
-def database_url(site: Site, name: str) -> sa.URL:
+def database_address(site: Site, name: str) -> str:
+    """The database's address with its user and options, but no secret. A file's path is as the site file wrote it."""
+    url = _parsed_url(site, name)
+    options = {option: value for option, value in url.query.items() if not _SECRET_OPTION.search(f"{option}={value}")}
+    return sa.URL.create(
+        url.drivername, url.username, None, url.host, url.port, url.database, options
+    ).render_as_string()
+
+
+def _parsed_url(site: Site, name: str) -> sa.URL:
     where = site.where("databases", name)
     try:
         url = sa.make_url(site.database_url(name).strip())
@@ -39,7 +49,11 @@ def database_url(site: Site, name: str) -> sa.URL:
             f'{where}: database "{name}" is not a URL such as postgresql://user@host/name or sqlite:///site.db. '
             "Percent-encode any @, / or : in the password."
         ) from None
-    url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+    return url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+
+
+def database_url(site: Site, name: str) -> sa.URL:
+    url = _parsed_url(site, name)
     if url.get_backend_name() == "sqlite":
         path = site.resolve((url.database or "").removeprefix("file:"))
         if not path.is_file():

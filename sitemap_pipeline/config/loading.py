@@ -1,29 +1,43 @@
 """From a site file, or from typed settings, to validated types or to a list of all that is wrong."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from sitemap_pipeline.config.cross_checks import cross_check, unknown_names
+from sitemap_pipeline.config.delivery import Index, Mirror, PageChecks
 from sitemap_pipeline.config.document import Document, Place
 from sitemap_pipeline.config.settings import Settings, describe, value_range
 from sitemap_pipeline.config.site import CultureEntry, Robots, Site
-from sitemap_pipeline.config.source import News, Override, Page, Source
-from sitemap_pipeline.config.types import Section, fold
+from sitemap_pipeline.config.source import Incremental, News, Override, Page, Source
+from sitemap_pipeline.config.types import Section
 from sitemap_pipeline.errors import ConfigError, nearest
-
-Problems = Iterator[tuple[Place, str]]
 
 SITE_VARIABLE = "SITEMAP_SITE"
 BROKER_VARIABLE = "SITEMAP_CELERY_BROKER"
 DEFAULT_FILE = Path("sitemap.yaml")
 
+_MAX_PROBLEMS = 20
+
 # By the first part of a key's place, and by its third.
-_SECTIONS: dict[object, type[Section]] = {"cultures": CultureEntry, "robots": Robots, "settings": Settings}
-_IN_A_SOURCE: dict[object, type[Section]] = {"pages": Page, "overrides": Override, "news": News}
+_SECTIONS: dict[object, type[Section]] = {
+    "cultures": CultureEntry,
+    "robots": Robots,
+    "settings": Settings,
+    "index": Index,
+    "publish_to": Mirror,
+    "page_checks": PageChecks,
+}
+_IN_A_SOURCE: dict[object, type[Section]] = {
+    "pages": Page,
+    "overrides": Override,
+    "news": News,
+    "incremental": Incremental,
+}
 
 
 def site_files(given: Sequence[Path] = ()) -> list[Path]:
@@ -54,10 +68,12 @@ def load_site(file: Path) -> Site:
         problems = dict(map(_explain, error.errors()))
     else:
         site._document = document
-        problems = dict(_cross_check(site))
+        problems = dict(cross_check(site))
     if problems:
         lines = [f"{document.where(place)}: {problem}" for place, problem in problems.items()]
-        raise ConfigError("\n".join(lines[:20] + [f"... and {len(lines) - 20:,} more."] * (len(lines) > 20)))
+        if len(lines) > _MAX_PROBLEMS:
+            lines[_MAX_PROBLEMS:] = [f"... and {len(lines) - _MAX_PROBLEMS:,} more."]
+        raise ConfigError("\n".join(lines))
     return site
 
 
@@ -68,10 +84,22 @@ def parse_settings(site: Site, values: Mapping[str, Any], *, changed: Sequence[s
     except ValidationError as error:
         problems = dict(_explain(each | {"loc": ("settings", *each["loc"])}) for each in error.errors())
     else:
-        problems = {place: problem for place, problem in _unknown_names(site, settings) if place[1] in changed}
+        problems = {place: problem for place, problem in unknown_names(site, settings) if place[1] in changed}
     if problems:
         raise ConfigError("\n".join(problem.removeprefix("settings.") for problem in problems.values()))
     return settings
+
+
+def demand_known_names(site: Site, settings: Settings) -> None:
+    """Refuse to run with a saved source or culture that the site file no longer has, since its URLs would vanish."""
+    lines = [
+        f"The saved setting {problem.removeprefix('settings.')} Save another value with "
+        f"`sitemap-pipeline settings set {place[1]}=...`, or go back to the site file's with "
+        f"`sitemap-pipeline settings reset {place[1]}`."
+        for place, problem in unknown_names(site, settings)
+    ]
+    if lines:
+        raise ConfigError("\n".join(lines))
 
 
 def _explain(error: ErrorDetails) -> tuple[Place, str]:
@@ -96,40 +124,3 @@ def _explain(error: ErrorDetails) -> tuple[Place, str]:
         elif error["type"].startswith("bool"):
             problem = "must be true or false"
     return place, f"{'.'.join(map(str, place)) or 'the site file'} {problem}."
-
-
-def _cross_check(site: Site) -> Problems:
-    first: dict[str, str] = {}
-    for name in site.cultures:
-        if first.setdefault(fold(name), name) != name:
-            yield ("cultures", name), f'"{name}" and "{first[fold(name)]}" are the same culture.'
-    for name, source in site.sources.items():
-        place = ("sources", name)
-        if source.database is not None and source.database not in site.databases:
-            hint = nearest(source.database, site.databases)
-            yield (*place, "database"), f'source "{name}" uses the unknown database "{source.database}". {hint}'
-        elif source.is_sql and source.database is None and len(site.databases) != 1:
-            fix = f"Set database to one of {', '.join(site.databases)}" if site.databases else "Add one to databases"
-            yield place, f'source "{name}" needs a database. {fix}.'
-        named = [*source.cultures, *(page.culture for page in source.pages or () if page.culture)]
-        for culture in dict.fromkeys(named):
-            if not site.culture_named(culture):
-                hint = nearest(culture, site.cultures)
-                yield (*place, "cultures"), f'source "{name}" names the unknown culture "{culture}". {hint}'
-    if "://" in site.store and not site.store.startswith("s3://"):
-        yield ("store",), "store must be a folder or s3://bucket/prefix."
-    yield from _unknown_names(site, site.settings)
-
-
-def _unknown_names(site: Site, settings: Settings) -> Problems:
-    cultures = settings.cultures if isinstance(settings.cultures, list) else []
-    if unknown := [name for name in cultures if not site.culture_named(name)]:
-        hint = nearest(unknown[0], site.cultures)
-        yield ("settings", "cultures"), f'settings.cultures names "{unknown[0]}", which the site lacks. {hint}'
-    elif not site.enabled_cultures(settings):
-        hint = f"Choose at least one of {', '.join(site.cultures)}."
-        yield ("settings", "cultures"), f'settings.cultures is "{settings.cultures}", which selects none. {hint}'
-    sources = settings.sources if isinstance(settings.sources, list) else []
-    if unknown := [name for name in sources if name not in site.sources]:
-        hint = nearest(unknown[0], site.sources)
-        yield ("settings", "sources"), f'settings.sources names "{unknown[0]}", which the site lacks. {hint}'

@@ -66,12 +66,16 @@ class Settings(Section):
     """When false, robots.txt disallows everything."""
     allow_staging_hosts: bool = False
     """When false, staging answers 410 and disallows everything."""
+    cache_seconds: int = Field(0, ge=0, le=86_400)
+    """How long a CDN may keep what the public app serves."""
     schedule_enabled: bool = False
     """Generate when the publication is due."""
     interval_minutes: int = Field(1440, ge=15, le=10_080)
     """Minutes from the last successful run or restore until the next run is due."""
     history_days: int = Field(30, ge=1, le=3650)
     """Days that finished runs are kept."""
+    keep_publications: int = Field(2, ge=2, le=100)
+    """How many publications can be restored, the current one included."""
     max_drop_percent: float = Field(50, ge=0, le=100)
     """Refuse a set in which a source and culture of 100 URLs or more lost over this share."""
     indexnow_key: Annotated[str, AfterValidator(_key)] | None = Field(None, repr=False)

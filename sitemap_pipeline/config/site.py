@@ -3,26 +3,18 @@
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
+from sitemap_pipeline.config.delivery import Index, MirrorOrDestination, PageChecks
 from sitemap_pipeline.config.document import Document, Place
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.source import Patterns, Source
-from sitemap_pipeline.config.types import OneOrMany, Origin, Section, fold, host_of
+from sitemap_pipeline.config.types import AnyCase, OneOrMany, Origin, Section, fold, host_of, matching
 
 MAX_CULTURES = 200
 MAX_SOURCES = 200
-
-
-def _matching(pattern: str, message: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(message)
-        return text
-
-    return AfterValidator(check)
 
 
 def _prefix(text: str) -> str:
@@ -39,10 +31,10 @@ def _by_name(value: Any) -> Any:
     return {name: each or {} for name, each in value.items()} if isinstance(value, dict) else value
 
 
-LowerName = Annotated[str, _matching("[a-z0-9_]{1,60}", "must be up to 60 lower-case letters, digits and _")]
-SiteName = Annotated[str, _matching("[a-z][a-z0-9_-]{0,59}", "must be lower-case letters, digits, - and _")]
-CultureName = Annotated[str, _matching("[A-Za-z]{2,8}([-_][A-Za-z0-9]{2,8}){0,3}", "must be a name such as de-DE")]
-AbsoluteUrl = Annotated[str, _matching(r"https?://[^/\s@]+/[^\x00-\x1f\x7f]*", "must be an absolute URL")]
+LowerName = Annotated[str, matching("[a-z0-9_]{1,60}", "must be up to 60 lower-case letters, digits and _")]
+SiteName = Annotated[str, matching("[a-z][a-z0-9_-]{0,59}", "must be lower-case letters, digits, - and _")]
+CultureName = Annotated[str, matching("[A-Za-z]{2,8}([-_][A-Za-z0-9]{2,8}){0,3}", "must be a name such as de-DE")]
+AbsoluteUrl = Annotated[str, matching(r"https?://[^/\s@]+/[^\x00-\x1f\x7f]*", "must be an absolute URL")]
 
 
 class CultureEntry(Section):
@@ -52,6 +44,8 @@ class CultureEntry(Section):
     """A host of its own."""
     hreflang: str | None = None
     """The hreflang code, where the name is not one."""
+    fallback: str | None = None
+    """The culture whose row, and whose path template, a page uses when it has none in this one."""
     interface: bool = True
     """Whether the interface preset includes this culture."""
 
@@ -63,6 +57,15 @@ class Robots(Section):
     """Allow rules."""
     extra_sitemaps: Annotated[list[AbsoluteUrl], Field(max_length=1000), OneOrMany] = []
     """Other sitemaps to name in robots.txt."""
+    file: str | None = Field(None, min_length=1)
+    """The site's own robots.txt, in place of allow and disallow. What it disallows for Googlebot is left out."""
+
+    _text: str | None = PrivateAttr(None)
+
+    @property
+    def text(self) -> str | None:
+        """The text of `file` as it was written, or None without that key."""
+        return self._text
 
 
 class Site(Section):
@@ -76,6 +79,12 @@ class Site(Section):
     """Host names that count as staging; * stands for any text."""
     databases: dict[str, str] = Field({}, repr=False)
     """SQLAlchemy URLs, by name."""
+    base_path: Annotated[str, AfterValidator(_prefix)] = Field(default_factory=str)
+    """The path that the whole site lives under, such as /docs. The sitemaps are served below it."""
+    trailing_slash: Annotated[Literal["keep", "always", "never"], AnyCase] = "keep"
+    """Whether paths end in a slash. A last segment with a file extension, and the bare root, stay as they are."""
+    x_default: str | None = None
+    """The culture that x-default links name, or none. Defaults to the first culture."""
     cultures: Annotated[
         dict[CultureName, CultureEntry],
         Field(min_length=1, max_length=MAX_CULTURES),
@@ -86,6 +95,12 @@ class Site(Section):
     """Where pages come from. On a duplicate URL the earlier source wins."""
     robots: Robots = Robots()
     """Rules for robots.txt."""
+    index: Index = Index()
+    """The index's name, and other sitemaps to list in it."""
+    publish_to: MirrorOrDestination | None = None
+    """A folder or s3://bucket/prefix to keep as the public app would answer."""
+    page_checks: PageChecks | None = None
+    """Request a sample of the listed pages. Without it, no page is ever requested."""
     settings: Settings = Settings()
     """Starting values. Saved settings win."""
 
@@ -116,6 +131,13 @@ class Site(Section):
 
     def culture_named(self, name: str) -> str | None:
         return next((known for known in self.cultures if fold(known) == fold(name)), None)
+
+    def fallback_chain(self, culture: str) -> list[str]:
+        """The culture, its fallback, that one's fallback and so on, each once."""
+        chain = [culture]
+        while (fallback := self.culture_named(self.cultures[chain[-1]].fallback or "")) and fallback not in chain:
+            chain.append(fallback)
+        return chain
 
     def enabled_cultures(self, settings: Settings) -> list[str]:
         if settings.cultures in ("all", "interface"):

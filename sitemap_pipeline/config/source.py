@@ -6,13 +6,13 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from sitemap_pipeline.config.types import AnyCase, OneOrMany, Section
+from sitemap_pipeline.config.types import AnyCase, OneOrMany, Section, matching
 
 Frequency = Literal["always", "hourly", "daily", "weekly", "monthly", "yearly", "never"]
 Changefreq = Annotated[Frequency, AnyCase]
 Priority = Annotated[float, Field(ge=0, le=1)]
 
-KINDS = ("query", "query_file", "pages", "file", "python")
+KINDS = ("query", "query_file", "pages", "file", "python", "asset")
 PLACEHOLDER = re.compile(r"\{(\+?)\s*([^{}+\s][^{}]*?)\s*\}")
 
 
@@ -37,10 +37,27 @@ def _zone(name: str) -> str:
     return zones[name.lower()]
 
 
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("must be the name of a text encoding, such as cp1252 or utf-16") from None
+    return name
+
+
 def _page(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) else value
 
 
+ColumnName = Annotated[str, Field(min_length=1)]
+AssetKey = Annotated[str, matching(r"[\w.-]+(/[\w.-]+)*", "must be an asset key such as warehouse/products")]
+MediaBase = Annotated[
+    str,
+    matching(
+        r"(https?://[^/\s@?#]+|(?=/[^/])|(?=/$))(/[^?#\x00-\x1f\x7f]{0,1000})?",
+        "must be a URL such as https://cdn.example.com/media/, or a path such as /media/",
+    ),
+]
 Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], Field(max_length=1000), OneOrMany]
 
 
@@ -75,6 +92,17 @@ class News(Section):
     """The name of the publication."""
 
 
+class Incremental(Section):
+    """How a SQL source reads only the rows that changed."""
+
+    cursor: ColumnName
+    """The column, a time or a number, that grows whenever a row changes."""
+    lag_seconds: float = Field(300, ge=0, le=604_800)
+    """How far before the last cursor a read starts, to catch late commits."""
+    full_every_hours: float = Field(24, gt=0, le=8760)
+    """Read in full once the last full read is this old."""
+
+
 class Source(Section):
     query: str | None = None
     """SQL, run read-only."""
@@ -86,6 +114,8 @@ class Source(Section):
     """An .xml, .xml.gz, .txt, .csv, .tsv or .parquet file."""
     python: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
     """module:function, yielding dicts or Arrow batches."""
+    asset: AssetKey | None = None
+    """A Dagster asset, such as warehouse/products, whose value is loaded through its own IO manager."""
     database: str | None = None
     """The database that the query runs on. Optional when the site has one."""
     timeout: float = Field(3600, gt=0, le=604_800)
@@ -94,6 +124,20 @@ class Source(Section):
     """The path of a row, such as /products/{slug}. Without it, the column path, url or loc."""
     key: Annotated[list[str], OneOrMany] = []
     """The column, or columns, that name a page. Defaults to the path."""
+    columns: dict[ColumnName, ColumnName] = {}
+    """Which of the source's columns holds each value, such as {path: Address, lastmod: Last Modified}."""
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    """The encoding of a text file that is not UTF-8, such as cp1252."""
+    prefixed: bool | None = None
+    """Whether rows' paths hold their culture's prefix already."""
+    media_base: MediaBase | None = None
+    """What stands before image and video addresses that are not absolute URLs."""
+    incremental: Incremental | None = None
+    """Automatic runs read only the rows that changed. It needs a SQL source with a key."""
+    refresh_minutes: int | None = Field(None, ge=1, le=10_080)
+    """While the schedule is on, this source alone is also refreshed this often."""
+    lastmod_from: Annotated[list[ColumnName], OneOrMany] = []
+    """A row without a lastmod gets the time of the run that first saw these columns change."""
     changefreq: Changefreq | None = None
     """For rows that have none."""
     priority: Priority | None = None

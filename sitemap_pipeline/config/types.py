@@ -12,6 +12,8 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class Section(BaseModel):
+    """A mapping in the site file. It refuses unknown keys, and its errors never repeat a value."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, hide_input_in_errors=True, defer_build=True
     )
@@ -48,6 +50,17 @@ def host_of(origin: str) -> str:
 def fold(culture: str) -> str:
     """One spelling for `de-DE` and `de_de`."""
     return culture.strip().lower().replace("_", "-")
+
+
+def matching(pattern: str, message: str) -> AfterValidator:
+    """A validator that refuses, with this message, any text that the pattern does not match as a whole."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(message)
+        return text
+
+    return AfterValidator(check)
 
 
 def _listed(value: Any) -> Any:

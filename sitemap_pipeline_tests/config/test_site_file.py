@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sitemap_pipeline.config.loading import site_files
+from sitemap_pipeline.config.loading import demand_known_names, parse_settings, site_files
 from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.protocol.cultures import resolve_cultures
 from sitemap_pipeline.publication.site_store import open_site, open_sites
@@ -49,6 +49,24 @@ def load(tmp_path):
         (SOURCES + "settings: {urls_per_file: 0}\n", "urls_per_file must be a number from 1 to 50,000"),
         ("sources:\n  a: {query: select 1}\n", ':2: source "a" needs a database'),
         ("sources:\n  My-Source: {pages: [/]}\n", ":2: .* lower-case letters"),
+        (SOURCES + "    encoding: klingon\n", ":4: .* text encoding"),
+        (SOURCES + "    encoding: base64\n", ":4: .* text encoding"),
+        (SOURCES + "    encoding: cp1252\n", ":4: .* only a file source"),
+        (SOURCES + "    incremental: {cursor: at}\n", ":4: .* needs a query and a key"),
+        (SOURCES + "    incremental: {cursor: at, lag: 1}\n", ':4: unknown key "lag"'),
+        (SOURCES + "    refresh_minutes: 0\n", ":4: sources.a.refresh_minutes must"),
+        (SOURCES + "    media_base: cdn.example.com\n", ":4: .* must be a URL"),
+        (SOURCES + "base_path: /a/../b\n", ":4: base_path must be a plain path"),
+        (SOURCES + "x_default: en-GB\n", ':4: x_default .* Did you mean "en-US"'),
+        (SOURCES + "index: {name: a/b.xml}\n", ":4: index.name must be a file name"),
+        (SOURCES + "cultures:\n  de: {fallback: fr}\n", ':5: .* unknown culture "fr"'),
+        (SOURCES + "cultures:\n  de: {fallback: fr}\n  fr: {fallback: DE}\n", ":5: .* loop: de, fr, de"),
+        (SOURCES + "robots: {file: r.txt, disallow: /a}\n", ":4: .* Move the rules"),
+        (SOURCES + "publish_to: gs://b\n", ":4: .* a folder or s3"),
+        (SOURCES + "publish_to: .sitemap\n", ":4: publish_to overlaps the store"),
+        (SOURCES + "store: s3://b/x\npublish_to: {to: 's3://b//x/y/'}\n", ":5: publish_to overlaps the store"),
+        (SOURCES + "page_checks: {before_publishing: true}\n", ":4: page_checks.sample is required"),
+        (SOURCES + "page_checks: {sample: 1, connect_to: 'http://a'}\n", ":4: .* a host and a port"),
         ("", "sources is required"),
         ("- a\n", "the site file must be a mapping"),
         (b"sources: \xff\n", "UTF-8"),
@@ -94,6 +112,15 @@ def test_cultures_get_their_prefixes_hosts_and_codes(load):
     ]
     on_subdomains = resolve_cultures(site, site.settings.model_copy(update={"culture_subdomains": True}))
     assert [on_subdomains[name].base for name in ("pt_BR", "fr")] == ["https://pt-br.example.com", "https://example.fr"]
+
+
+@pytest.mark.parametrize(("name", "saved"), [("sources", "a,gone"), ("cultures", "en-US,de-DE")])
+def test_a_saved_name_that_the_site_lacks_can_be_read_but_not_run(load, name, saved):
+    site = load(SOURCES)
+    demand_known_names(site, site.settings)
+    settings = parse_settings(site, {name: saved})
+    with pytest.raises(ConfigError, match=f"saved setting {name} names .* settings reset {name}"):
+        demand_known_names(site, settings)
 
 
 def test_a_file_saved_on_windows_reads_the_same(load):

@@ -1,0 +1,93 @@
+"""The mistakes in a site file that show only when two of its keys are compared."""
+
+from collections.abc import Iterator
+from pathlib import PurePath, PurePosixPath
+
+from sitemap_pipeline.config.document import Place
+from sitemap_pipeline.config.settings import Settings
+from sitemap_pipeline.config.site import Site
+from sitemap_pipeline.config.source import Source
+from sitemap_pipeline.config.types import fold
+from sitemap_pipeline.errors import nearest
+
+Problems = Iterator[tuple[Place, str]]
+"""Each mistake's place in the site file, with its message."""
+
+
+def cross_check(site: Site) -> Problems:
+    yield from _check_cultures(site)
+    for name, source in site.sources.items():
+        yield from _check_source(site, name, source)
+    if "://" in site.store and not site.store.startswith("s3://"):
+        yield ("store",), "store must be a folder or s3://bucket/prefix."
+    if site.publish_to and overlaps_store(site, site.publish_to.to):
+        problem = "publish_to overlaps the store, which is private. Choose a folder or a prefix apart from it."
+        yield ("publish_to",), problem
+    if site.robots.file and (site.robots.allow or site.robots.disallow):
+        problem = "robots.file is served as written, so allow and disallow cannot join it. Move the rules to that file."
+        yield ("robots", "file"), problem
+    yield from unknown_names(site, site.settings)
+
+
+def overlaps_store(site: Site, destination: str) -> bool:
+    """Whether a folder or an s3:// prefix is the store, lies in it or holds it."""
+    store, other = _as_path(site, site.store), _as_path(site, destination)
+    return store.is_relative_to(other) or other.is_relative_to(store)
+
+
+def unknown_names(site: Site, settings: Settings) -> Problems:
+    """The cultures and sources that these settings select and the site file lacks."""
+    cultures = settings.cultures if isinstance(settings.cultures, list) else []
+    if unknown := [name for name in cultures if not site.culture_named(name)]:
+        hint = nearest(unknown[0], site.cultures)
+        yield ("settings", "cultures"), f'settings.cultures names "{unknown[0]}", which the site lacks. {hint}'
+    elif not site.enabled_cultures(settings):
+        hint = f"Choose at least one of {', '.join(site.cultures)}."
+        yield ("settings", "cultures"), f'settings.cultures is "{settings.cultures}", which selects none. {hint}'
+    sources = settings.sources if isinstance(settings.sources, list) else []
+    if unknown := [name for name in sources if name not in site.sources]:
+        hint = nearest(unknown[0], site.sources)
+        yield ("settings", "sources"), f'settings.sources names "{unknown[0]}", which the site lacks. {hint}'
+
+
+def _as_path(site: Site, location: str) -> PurePath:
+    return PurePosixPath(location) if location.startswith("s3://") else site.resolve(location).resolve()
+
+
+def _check_cultures(site: Site) -> Problems:
+    first: dict[str, str] = {}
+    for name, entry in site.cultures.items():
+        if first.setdefault(fold(name), name) != name:
+            yield ("cultures", name), f'"{name}" and "{first[fold(name)]}" are the same culture.'
+        if entry.fallback is None:
+            continue
+        place = ("cultures", name, "fallback")
+        chain = site.fallback_chain(name)
+        if not site.culture_named(entry.fallback):
+            hint = nearest(entry.fallback, site.cultures)
+            yield place, f'{name} falls back to the unknown culture "{entry.fallback}". {hint}'
+        elif site.culture_named(site.cultures[chain[-1]].fallback or "") == name:
+            yield place, f"the fallbacks form a loop: {', '.join([*chain, name])}. Remove one of them."
+    if site.x_default is not None and fold(site.x_default) != "none" and not site.culture_named(site.x_default):
+        hint = nearest(site.x_default, [*site.cultures, "none"])
+        yield ("x_default",), f'x_default names the unknown culture "{site.x_default}". {hint}'
+
+
+def _check_source(site: Site, name: str, source: Source) -> Problems:
+    place = ("sources", name)
+    if source.database is not None and source.database not in site.databases:
+        hint = nearest(source.database, site.databases)
+        yield (*place, "database"), f'source "{name}" uses the unknown database "{source.database}". {hint}'
+    elif source.is_sql and source.database is None and len(site.databases) != 1:
+        fix = f"Set database to one of {', '.join(site.databases)}" if site.databases else "Add one to databases"
+        yield place, f'source "{name}" needs a database. {fix}.'
+    if source.incremental and not (source.is_sql and source.key):
+        problem = f'source "{name}" is incremental, which needs a query and a key. Add them, or remove incremental.'
+        yield (*place, "incremental"), problem
+    if source.encoding and source.file is None:
+        yield (*place, "encoding"), f'source "{name}" has an encoding, which only a file source uses. Remove it.'
+    named = [*source.cultures, *(page.culture for page in source.pages or () if page.culture)]
+    for culture in dict.fromkeys(named):
+        if not site.culture_named(culture):
+            hint = nearest(culture, site.cultures)
+            yield (*place, "cultures"), f'source "{name}" names the unknown culture "{culture}". {hint}'

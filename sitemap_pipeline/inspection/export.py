@@ -11,8 +11,8 @@ from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import parsing
 from sitemap_pipeline.publication.records import load
 from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.serving.catalog import Catalog, File
-from sitemap_pipeline.serving.policy import Policy
+from sitemap_pipeline.serving.files import PublicFile
+from sitemap_pipeline.serving.hosts import served_files
 
 # What the last export wrote, and so what this one may replace or delete.
 RECORD = ".sitemap-export"
@@ -23,27 +23,19 @@ def export(home: SiteStore, folder: Path, *, force: bool = False) -> dict[str, A
     current = home.publications.current()
     if current is None:
         raise Refused("Nothing is published yet. Run `sitemap-pipeline generate` first.")
-    settings, saved = home.settings.read()
-    catalog = Catalog(home.store, current)
-    policy = Policy(home.site, settings.model_copy(update={"delivery_mode": "published"}), saved, catalog)
-    elsewhere = {f"/{c.name}" for c in current.manifest.chunks if c.origin != policy.canonical}
-    files: dict[str, File | bytes] = {}
-    for origin, served in catalog.files.items():
-        host, below = (
-            policy.host(origin.partition("//")[2]),
-            "" if origin == policy.canonical else f"{host_of(origin)}/",
-        )
-        if not policy.serves_sitemaps(host):
+    files: dict[str, PublicFile | bytes] = {}
+    for served in served_files(home, current):
+        if not served.host.serves_sitemaps:
             raise Refused("Crawlers get no sitemaps now: serve_sitemaps is false, or this is staging.")
-        files |= {below + path[1:]: file for path, file in served.items() if below or path not in elsewhere}
-        files[f"{below}robots.txt"] = policy.robots_txt(host)
+        below = "" if served.is_canonical else f"{host_of(served.origin)}/"
+        files |= {below + path[1:]: file for path, file in served.files.items()}
     try:
         return _write(home, folder, files, force=force) | {"urls": current.manifest.urls}
     except OSError as error:
         raise SitemapError(f"{folder} could not be written: {error.strerror}.") from None
 
 
-def _write(home: SiteStore, folder: Path, files: dict[str, File | bytes], *, force: bool) -> dict[str, Any]:
+def _write(home: SiteStore, folder: Path, files: dict[str, PublicFile | bytes], *, force: bool) -> dict[str, Any]:
     folder.mkdir(parents=True, exist_ok=True)
     record = folder / RECORD
     ours = set(record.read_text().splitlines()) if record.exists() else set()

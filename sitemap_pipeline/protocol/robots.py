@@ -8,11 +8,15 @@ from itertools import groupby
 from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.protocol import urls
 
+Rule = tuple[str, bool]
+"""A pattern, and whether it allows."""
+
 Ranked = list[tuple[bool, list[str]]]
 """Groups of (allows, regexes). The first group that matches a path decides."""
 
 CLOSED = "User-agent: *\nDisallow: /\n"
 
+_SITEMAP_LINE = re.compile(r"(?im)^[ \t]*sitemap[ \t]*:[ \t]*([^\s#]+)")
 _UNRESERVED = re.compile(f"[{urls.characters('')}]")
 
 
@@ -49,11 +53,9 @@ def _token(token: str) -> str:
 
 
 def ranked(robots: Robots, prefix: str = "") -> Ranked:
-    rules = [(normal(rule), True) for rule in robots.allow] + [(normal(rule), False) for rule in robots.disallow]
-    rules.sort(key=lambda rule: (len(rule[0]), rule[1]), reverse=True)
     return [
-        (allows, [regex for pattern, _ in group for regex in regexes(pattern, prefix)])
-        for allows, group in groupby(rules, key=lambda rule: rule[1])
+        (is_allow, [regex for pattern, _ in group for regex in regexes(pattern, prefix)])
+        for is_allow, group in groupby(_strongest_first(_rules(robots)), key=lambda rule: rule[1])
     ]
 
 
@@ -61,16 +63,59 @@ def allows(rules: Ranked, path: str) -> bool:
     return next((verdict for verdict, group in rules if any(re.match(regex, path) for regex in group)), True)
 
 
-def text(robots: Robots, *, sitemaps: Iterable[str], files: Iterable[str] = ()) -> str:
-    """The site's rules. `files` are the product's own paths, which a broad rule must not hide from crawlers."""
-    allow, disallow = list(map(normal, robots.allow)), list(map(normal, robots.disallow))
-    # Allow wins a tie, so the usual first line would cancel a rule against the whole site.
-    if not {"/", "*"} & set(disallow):
-        allow.insert(0, "/")
+def text(
+    robots: Robots, *, sitemaps: Iterable[str], own_paths: Iterable[str] = (), own_patterns: Iterable[str] = ()
+) -> str:
+    """The site's own robots.txt as it was written, or else one made of its rules, with a line for each sitemap.
+
+    Where a rule would hide one of `own_paths` from crawlers, the one of `own_patterns` that matches it is allowed.
+    """
+    written = robots.text
+    if written is None:
+        written = _group(robots, _rescues(robots, own_paths, own_patterns))
+    named_already = set(_SITEMAP_LINE.findall(written))
+    lines = [sitemap_line(url) for url in dict.fromkeys(sitemaps) if url not in named_already]
+    if not lines:
+        return written
+    newline = "\r\n" if "\r\n" in written else "\n"
+    if written and not written.endswith("\n"):
+        written += newline
+    return written + newline + "".join(line + newline for line in lines)
+
+
+def sitemap_line(url: str) -> str:
+    return f"Sitemap: {url}"
+
+
+def _group(robots: Robots, rescues: list[str]) -> str:
+    """The rules for all crawlers, longest first, so that a parser that takes the first match agrees with the rest."""
+    rules = [*_rules(robots), *((pattern, True) for pattern in rescues)]
+    # Allow wins a tie, so the usual last line would cancel a rule against the whole site.
+    if not {"/", "*"} & {pattern for pattern, _ in rules}:
+        rules.append(("/", True))
+    lines = [f"{'Allow' if is_allow else 'Disallow'}: {pattern}\n" for pattern, is_allow in _strongest_first(rules)]
+    return "User-agent: *\n" + "".join(lines)
+
+
+def _rescues(robots: Robots, own_paths: Iterable[str], own_patterns: Iterable[str]) -> list[str]:
+    """Allow patterns that outrank every Disallow rule, for those of our own paths that the rules hide."""
+    if not robots.disallow:
+        return []
     rules = ranked(robots)
-    if not all(allows(rules, path) for path in files):
-        # Stars add length and no meaning, and the longest rule wins.
-        allow.append("/sitemap".ljust(max(map(len, disallow)) - 6, "*") + "*.xml$")
-    lines = ["User-agent: *", *(f"Allow: {rule}" for rule in allow), *(f"Disallow: {rule}" for rule in disallow)]
-    named = [f"Sitemap: {url}" for url in sitemaps]
-    return "\n".join(lines + ([""] if named else []) + named) + "\n"
+    hidden = [path for path in own_paths if not allows(rules, path)]
+    longest = max(len(normal(rule)) for rule in robots.disallow)
+    rescues = []
+    for pattern in own_patterns:
+        if any(re.match(regex, path) for regex in regexes(pattern) for path in hidden):
+            # Stars add length and no meaning, and the longest rule wins.
+            start, _, end = pattern.partition("*")
+            rescues.append(f"{start.ljust(longest - len(end) - 1, '*')}*{end}")
+    return rescues
+
+
+def _rules(robots: Robots) -> list[Rule]:
+    return [(normal(rule), True) for rule in robots.allow] + [(normal(rule), False) for rule in robots.disallow]
+
+
+def _strongest_first(rules: list[Rule]) -> list[Rule]:
+    return sorted(rules, key=lambda rule: (len(rule[0]), rule[1]), reverse=True)

@@ -1,40 +1,66 @@
-"""The indexes of a set, and the paths at which crawlers find its files."""
+"""The names under which crawlers find a site's files. No other module builds or recognises one."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+import re
 
-from sitemap_pipeline.protocol import limits, xml
-from sitemap_pipeline.publication.manifest import Chunk, Manifest
+from sitemap_pipeline.config.site import Site
+from sitemap_pipeline.config.types import fold
 
+ROBOTS_PATH = "/robots.txt"
 
-class Index(NamedTuple):
-    origin: str
-    name: str
-    source: str | None
-    chunks: list[Chunk]
-
-    @property
-    def url(self) -> str:
-        return f"{self.origin}/{self.name}"
-
-    def render(self, changed_at: Mapping[str, int]) -> bytes:
-        return xml.index((chunk.url, changed_at.get(chunk.name)) for chunk in self.chunks)
+_NUMBER = "[1-9][0-9]{0,6}"
 
 
-def paths_of(manifest: Manifest) -> list[str]:
-    return [f"/{index.name}" for index in indexes_of(manifest)] + [f"/{chunk.name}" for chunk in manifest.chunks]
+def chunk_name(source: str, culture: str, number: int, *, news: bool) -> str:
+    kind = "-news" if news else ""
+    return f"sitemap-{source}-{fold(culture)}{kind}-{number}.xml"
 
 
-def indexes_of(manifest: Manifest) -> Iterator[Index]:
-    """The canonical host lists every chunk, and another host only its own. A full index goes on in `.2.xml`."""
-    groups: dict[tuple[str, str | None], list[Chunk]] = defaultdict(list)
-    for chunk in manifest.chunks:
-        for origin in dict.fromkeys((manifest.canonical_origin, chunk.origin)):
-            groups[origin, None].append(chunk)
-            groups[origin, chunk.source].append(chunk)
-    for (origin, source), chunks in groups.items():
-        stem = f"sitemap-{source}" if source else "sitemap"
-        for number, start in enumerate(range(0, len(chunks), limits.ENTRIES_PER_FILE), 1):
-            name = f"{stem}.{number}.xml" if number > 1 else f"{stem}.xml"
-            yield Index(origin, name, source, chunks[start : start + limits.ENTRIES_PER_FILE])
+def compressed(name: str) -> str:
+    """The name, path or URL of a chunk that is delivered as a gzip file."""
+    return f"{name}.gz"
+
+
+def source_index_name(source: str) -> str:
+    return f"sitemap-{source}.xml"
+
+
+def index_part_name(index_name: str, part: int) -> str:
+    """An index that is full goes on in further parts: `sitemap.xml`, then `sitemap.2.xml`."""
+    if part == 1:
+        return index_name
+    return f"{index_name.removesuffix('.xml')}.{part}.xml"
+
+
+def path_of(base_path: str, name: str) -> str:
+    """The path of a file below a site's base path, which must be percent-encoded already."""
+    return f"{base_path}/{name}"
+
+
+def indexnow_key_path(base_path: str, indexnow_key: str) -> str:
+    """The key vouches only for URLs in and below its own folder, so it lies beside the sitemaps."""
+    return path_of(base_path, f"{indexnow_key}.txt")
+
+
+def robots_patterns(index_name: str) -> list[str]:
+    """The robots.txt patterns that together match every index and chunk. Each has a `*`."""
+    patterns = ["/sitemap*.xml$", "/sitemap*.xml.gz$"]
+    if not index_name.startswith("sitemap"):
+        patterns.append(f"/{index_name.removesuffix('.xml')}*.xml$")
+    return patterns
+
+
+def possible_names(site: Site, index_name: str) -> re.Pattern[str]:
+    """A regex for the name of every index and chunk that this site could ever publish."""
+    stem = re.escape(index_name.removesuffix(".xml"))
+    return re.compile(rf"{stem}(\.{_NUMBER})?\.xml|{_source_files(site)}")
+
+
+def is_source_file_name(site: Site, name: str) -> bool:
+    """Whether one of the site's sources could have an index or a chunk of this name."""
+    return re.fullmatch(_source_files(site), name) is not None
+
+
+def _source_files(site: Site) -> str:
+    sources = "|".join(site.sources)
+    cultures = "|".join(map(fold, site.cultures))
+    return rf"sitemap-({sources})((\.{_NUMBER})?|-({cultures})(-news)?-{_NUMBER})\.xml"

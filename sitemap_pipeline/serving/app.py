@@ -48,15 +48,13 @@ class App:
         watcher = self._watcher_for(header)
         if watcher is None or (policy := watcher.policy) is None:
             return UNAVAILABLE
-        host = policy.host(header)
-        if host.redirect_to and (path == "/robots.txt" or policy.could_be_a_name.fullmatch(path)):
+        host = policy.own_host(header) or policy.other_host(header)
+        if host.redirect_to and (path == "/robots.txt" or policy.could_publish(path)):
             return responses.text(301, b"Moved\n", (b"location", f"{host.redirect_to}{path}".encode()))
-        if path == "/robots.txt":
-            return responses.text(200, policy.robots_txt(host))
-        if path.startswith("/sitemap") and path.endswith(".xml"):
+        if file := host.text_files.get(path):
+            return responses.text(200, file.body(watcher.home.store))
+        if path.endswith(".xml") and not host.redirect_to:
             return await self._sitemap(watcher, header, policy, host, path, request)
-        if (key := policy.settings.indexnow_key) and path == f"/{key}.txt" and not host.closed:
-            return responses.text(200, key.encode())
         return NOT_FOUND
 
     def _watcher_for(self, header: str) -> Watcher | None:
@@ -72,26 +70,31 @@ class App:
         self, watcher: Watcher, header: str, policy: Policy, host: Host, path: str, request: Request
     ) -> Response:
         response = await self._file(watcher, policy, host, path, request)
-        if response.status in (404, 503) and not policy.is_live and policy.could_be_a_name.fullmatch(path):
+        if response.status in (404, 503) and not policy.is_live and policy.could_publish(path):
             if not await watcher.look_again():
                 return UNAVAILABLE
             if watcher.policy and watcher.policy is not policy:
-                return await self._file(watcher, watcher.policy, watcher.policy.host(header), path, request)
+                return await self._file(
+                    watcher,
+                    watcher.policy,
+                    watcher.policy.own_host(header) or watcher.policy.other_host(header),
+                    path,
+                    request,
+                )
         return response
 
     async def _file(self, watcher: Watcher, policy: Policy, host: Host, path: str, request: Request) -> Response:
-        if not policy.serves_sitemaps(host):
+        if not host.serves_sitemaps:
             return responses.GONE
         catalog = policy.published
         if policy.is_live:
-            if not policy.could_be_a_name.fullmatch(path):
+            if not policy.could_publish(path):
                 return NOT_FOUND
             catalog = await self._live[watcher].catalog(policy) or catalog
-        files = catalog.files.get(host.origin or catalog.manifest.canonical_origin) if catalog else None
-        if catalog is None or files is None:
+        if catalog is None or (host.origin and host.origin not in catalog.files):
             return UNAVAILABLE
         now = int(time.time())
-        if (file := files.get(path)) is None or file.until < now:
+        if (file := host.sitemap_file(catalog, path, now)) is None:
             return NOT_FOUND
         changed_at = max(file.changed_at, policy.saved.delivery_changed_at)
         variant = responses.variant_of(file.digest, changed_at, request.get(b"accept-encoding", b"")[:200], now)

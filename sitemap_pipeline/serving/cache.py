@@ -7,7 +7,7 @@ from cachetools import LRUCache, TTLCache
 
 from sitemap_pipeline.errors import StoreError
 from sitemap_pipeline.publication.records import load
-from sitemap_pipeline.serving.catalog import File
+from sitemap_pipeline.serving.files import PublicFile
 from sitemap_pipeline.store import Store
 
 DEFAULT_BYTES = 256 << 20
@@ -21,7 +21,7 @@ class ChunkCache:
         self._failed: TTLCache[str, bool] = TTLCache(1024, ttl=1)
         self._reading: dict[str, asyncio.Task[bytes | None]] = {}
 
-    async def get(self, store: Store, file: File) -> bytes | None:
+    async def get(self, store: Store, file: PublicFile) -> bytes | None:
         """The gzip bytes, checked against their digest; None if the store cannot give them."""
         if isinstance(file.content, bytes):
             return file.content

@@ -1,49 +1,55 @@
-"""A publication as the files that each host serves."""
+"""A publication as the indexes and chunks of each of its hosts."""
 
-from dataclasses import dataclass
-from hashlib import sha256
+import time
+from math import inf
 
-from isal import isal_zlib
-
+from sitemap_pipeline.publication import public_names
+from sitemap_pipeline.publication.indexes import announced_indexes, indexes_of
 from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.publication.pointer import Publication
-from sitemap_pipeline.publication.public_names import indexes_of
+from sitemap_pipeline.serving.files import GZIP, XML, Kind, PublicFile
 from sitemap_pipeline.store import Store
 
 
-@dataclass(frozen=True)
-class File:
-    digest: str
-    size: int
-    """Uncompressed bytes."""
-    changed_at: int
-    content: bytes | str
-    """The gzip bytes, or their key in the store."""
-    until: float = float("inf")
-
-
 class Catalog:
-    def __init__(self, store: Store, publication: Publication, *, dated: bool = True) -> None:
+    """The sitemap files of one publication.
+
+    Without `dated`, the indexes give no lastmod. With `compress`, chunks are gzip files, and the indexes name those.
+    """
+
+    def __init__(self, store: Store, publication: Publication, *, dated: bool = True, compress: bool = False) -> None:
         self.store = store
-        self.entry = publication.entry
-        self.manifest = manifest = publication.manifest
-        self.files: dict[str, dict[str, File]] = {origin: {} for origin in manifest.origins()}
+        self.publication = publication
+        self.manifest = publication.manifest
+        self.made_at = int(time.time())
+        self.files: dict[str, dict[str, PublicFile]] = {origin: {} for origin in self.manifest.origins()}
         """By origin and path."""
-        self.indexes: dict[str, list[str]] = {origin: [] for origin in manifest.origins()}
-        """By origin, the URLs that its robots.txt names."""
+        self.announced = announced_indexes(self.manifest)
+        self._compress = compress
+
         changed_at = publication.timeline.changed_at
         for retired in publication.timeline.retired:
-            self._add(retired.chunk, retired.changed_at, retired.until)
-        for chunk in manifest.chunks:
-            self._add(chunk, changed_at[chunk.name], float("inf"))
-        for index in indexes_of(manifest):
-            text = index.render(changed_at if dated else {})
-            file = File(sha256(text).hexdigest(), len(text), self.entry.published_at, isal_zlib.compress(text, 1, 31))
-            self.files[index.origin][f"/{index.name}"] = file
-            if index.source is None:
-                self.indexes[index.origin].append(index.url)
+            if retired.chunk.origin in self.files and retired.chunk.base_path == self.manifest.base_path:
+                self._add_chunk(retired.chunk, Kind.RETIRED_CHUNK, retired.changed_at, retired.until)
+        lastmods = {}
+        for chunk in self.manifest.chunks:
+            path = self._add_chunk(chunk, Kind.CHUNK, changed_at[chunk.name], inf)
+            if dated:
+                lastmods[chunk.origin + path] = changed_at[chunk.name]
 
-    def _add(self, chunk: Chunk, changed_at: int, until: float) -> None:
-        # The canonical host has every chunk, because a proxy may not pass the Host header on.
-        for origin in (chunk.origin, self.manifest.canonical_origin):
-            self.files[origin][f"/{chunk.name}"] = File(chunk.digest, chunk.size, changed_at, chunk.key, until)
+        self.outdated_at = min((when for when in lastmods.values() if when > self.made_at), default=inf)
+        """A lastmod that lies in the future is left out. This is when the first such time will have come."""
+        past_lastmods = {url: when for url, when in lastmods.items() if when <= self.made_at}
+        for index in indexes_of(self.manifest, compress=compress):
+            body = index.render(past_lastmods)
+            file = PublicFile.of(Kind.INDEX, XML, body, changed_at=publication.entry.published_at)
+            self.files[index.origin][index.path] = file
+
+    def _add_chunk(self, chunk: Chunk, kind: Kind, changed_at: int, until: float) -> str:
+        name = public_names.compressed(chunk.name) if self._compress else chunk.name
+        path = public_names.path_of(chunk.base_path, name)
+        content_type = GZIP if self._compress else XML
+        self.files[chunk.origin][path] = PublicFile(
+            kind, content_type, chunk.digest, chunk.size, changed_at, chunk.key, until
+        )
+        return path

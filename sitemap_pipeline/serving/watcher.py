@@ -64,7 +64,7 @@ class Watcher:
         catalog = known.published if known else None
         if known and (catalog or known.saved.version) and not entry and not saved.version:
             raise StoreError(f"The store {home.store} has become empty; serving what was last read from it.")
-        if entry != (catalog and catalog.entry):
+        if entry != (catalog and catalog.publication.entry) or (catalog and catalog.outdated_at <= time.time()):
             # A damaged manifest must not stop the switches from working, or robots.txt from being served.
             publication = home.publications.readable(entry)
             catalog = Catalog(home.store, publication) if publication else catalog if entry else None

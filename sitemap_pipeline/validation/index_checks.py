@@ -1,13 +1,15 @@
 """The gate's checks of a set's indexes, and of what robots.txt says about its files."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from protego import Protego
 
 from sitemap_pipeline.config.site import Robots
-from sitemap_pipeline.protocol import robots
+from sitemap_pipeline.protocol import robots, urls
+from sitemap_pipeline.publication import public_names
+from sitemap_pipeline.publication.indexes import indexes_of
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.publication.public_names import indexes_of, paths_of
 from sitemap_pipeline.validation.document import parse
 from sitemap_pipeline.validation.file_checks import Place, check_file
 from sitemap_pipeline.validation.findings import Finding
@@ -15,14 +17,28 @@ from sitemap_pipeline.validation.findings import Finding
 
 def check_indexes(manifest: Manifest, site_robots: Robots, *, now: float) -> Iterator[Finding]:
     indexes = list(indexes_of(manifest))
-    if len({chunk.name for chunk in manifest.chunks}) < len(manifest.chunks):
-        yield Finding("duplicate", "sitemap.xml", 0, "two files have the same name")
+    for name, count in Counter(chunk.name for chunk in manifest.chunks).items():
+        if count > 1:
+            yield Finding("duplicate", name, 0, "two files have the same name")
     for index in indexes:
-        data = index.render({chunk.name: int(now) for chunk in index.chunks})
+        data = index.render(dict.fromkeys(index.listed_urls, int(now)))
         yield from check_file(parse(data, index.name), len(data), Place(index.name, now))
     if site_robots.disallow:
-        files = [each.url for each in indexes] + [each.url for each in manifest.chunks]
-        rules = Protego.parse(robots.text(site_robots, sitemaps=[], files=paths_of(manifest)))
-        for url in files:
-            if not rules.can_fetch(url, "*"):
-                yield Finding("disallowed", url, 0, "robots.txt disallows this sitemap file")
+        own_urls = [index.url for index in indexes] + [chunk.url for chunk in manifest.chunks]
+        yield from _check_fetchable(manifest, site_robots, own_urls)
+
+
+def _check_fetchable(manifest: Manifest, site_robots: Robots, own_urls: list[str]) -> Iterator[Finding]:
+    """A crawler fetches no sitemap that robots.txt disallows. A parser that is not ours gives the verdict."""
+    if manifest.base_path:
+        # That host's robots.txt is someone else's, so no rule of ours is added to it.
+        text = robots.text(site_robots, sitemaps=[])
+    else:
+        own_paths = [urls.split(url)[1] for url in own_urls]
+        patterns = public_names.robots_patterns(manifest.index_name)
+        text = robots.text(site_robots, sitemaps=[], own_paths=own_paths, own_patterns=patterns)
+    rules = Protego.parse(text)
+    for url in [*own_urls, *manifest.extra_sitemaps]:
+        if not rules.can_fetch(url, "Googlebot"):
+            advice = f"add a rule that allows {urls.split(url)[1]}"
+            yield Finding("disallowed", url, 0, f"robots.txt disallows this sitemap file; {advice}")

@@ -55,7 +55,9 @@ def test_a_rule_matches_any_spelling_of_an_escape(path):
 @pytest.mark.parametrize("rule", ["/", "/*.xml$", "/sitemap-items-en-us"])
 def test_a_broad_rule_does_not_hide_the_sitemaps(rule):
     files = ["/sitemap.xml", "/sitemap-items-en-us-1.xml"]
-    crawler = Protego.parse(robots.text(Robots(disallow=[rule]), sitemaps=[], files=files))
+    crawler = Protego.parse(
+        robots.text(Robots(disallow=[rule]), sitemaps=[], own_paths=files, own_patterns=["/sitemap*.xml$"])
+    )
     assert all(crawler.can_fetch(f"https://example.com{path}", "x") for path in files)
 
 

@@ -34,7 +34,7 @@ def test_before_a_first_publication_only_robots_txt_works(shop):
     ]
     assert get("/sitemap.xml").headers["Retry-After"] == "60"
     assert get("/robots.txt").text == (
-        "User-agent: *\nAllow: /\nDisallow: /b%C3%BCcher\n\n"
+        "User-agent: *\nDisallow: /b%C3%BCcher\nAllow: /\n\n"
         "Sitemap: https://example.com/sitemap.xml\nSitemap: https://example.com/blog/%C3%BC.xml\n"
     )
 
@@ -100,10 +100,13 @@ def test_changes_within_a_second_and_restores_are_told_apart(shop, get):
 
 
 def test_a_deletion_or_a_restore_moves_only_its_chunks_lastmod_forward(shop):
+    shop.clock.ahead = -20
     get = InProcess(shop.site(settings={"urls_per_file": 2}).ids(range(4)).generate().home)
     first = lastmods(get)
+    shop.clock.ahead = -10
     shop.ids(range(3)).generate()
     second = lastmods(get)
+    shop.clock.ahead = 0
     shop.restore()
     third, other = lastmods(get), "/sitemap-items-en-us-2.xml"
     assert first[CHUNK] == second[CHUNK] == third[CHUNK]

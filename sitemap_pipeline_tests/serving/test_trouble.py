@@ -93,7 +93,6 @@ def test_unknown_names_and_hosts_share_a_few_reads(shop, store):
     ]
     assert {reply.status_code for reply in get.together(urls)} == {200, 404}
     assert len(store.log) <= 12 and {key for _, key in store.log} <= {"pointer.json", "settings.json"}
-    assert len(get.app._watchers[0].policy._robots) == 1
 
 
 @pytest.mark.real_time

@@ -22,17 +22,27 @@ def read_pages(data):
 def crawl(get, origin="https://example.com"):
     """Every URL that robots.txt leads to, after checking that the set holds together."""
     robots, pages = Protego.parse(get(f"{origin}/robots.txt").text), {}
-    for index in robots.sitemaps:
-        for loc in etree.fromstring(_body(get(index))).iterfind("*/{*}loc"):
-            assert robots.can_fetch(loc.text, "Googlebot")
-            for url, page in [] if "-news-" in loc.text else read_pages(_body(get(loc.text))):
-                assert url.startswith(loc.text.rpartition("/")[0] + "/") and url not in pages
-                assert robots.can_fetch(url, "Googlebot")
-                pages[url] = page
+    for chunk in dict.fromkeys(chunk for index in robots.sitemaps for chunk in listed_in(get, index)):
+        assert robots.can_fetch(chunk, "Googlebot")
+        if "-news-" in chunk:
+            continue
+        for url, page in read_pages(_body(get(chunk))):
+            assert url.startswith(chunk.rpartition("/")[0] + "/") and url not in pages
+            assert robots.can_fetch(url, "Googlebot")
+            pages[url] = page
     for url, page in pages.items():
         assert not page["links"] or url in page["links"].values()
         assert all(pages[href]["links"] == page["links"] for href in page["links"].values() if href.startswith(origin))
     return set(pages)
+
+
+def listed_in(get, index):
+    """The files that an index lists: each once, and on the index's own host unless none of them is."""
+    files = [loc.text for loc in etree.fromstring(_body(get(index))).iterfind("*/{*}loc")]
+    hosts = {urlsplit(file).netloc for file in files}
+    assert len(set(files)) == len(files)
+    assert urlsplit(index).netloc not in hosts or len(hosts) == 1
+    return files
 
 
 def _body(response):

@@ -1,6 +1,9 @@
-"""Bytes by key, with compare-and-swap."""
+"""A store keeps bytes by key, with compare-and-swap. It is a folder or a prefix of an S3 bucket."""
+
+from pathlib import Path
 
 from sitemap_pipeline.config.site import Site
+from sitemap_pipeline.store.addresses import parse_address
 from sitemap_pipeline.store.base import Store
 from sitemap_pipeline.store.folder import FolderStore
 
@@ -8,11 +11,11 @@ __all__ = ["Store", "open_store"]
 
 
 def open_store(site: Site) -> Store:
-    """A named site keeps to a folder of its own, so that sites can share a bucket."""
-    own = f"sites/{site.name}" if site.name else ""
-    if site.store.startswith("s3://"):
-        from sitemap_pipeline.store.s3 import S3Store  # boto3 is slow to import
+    """The store that a site file names. A named site keeps to a folder of its own, so that sites can share a bucket."""
+    own_folder = f"sites/{site.name}/" if site.name else ""
+    address = parse_address(site.store, relative_to=site.file.parent, what=f"{site.where('store')}: store")
+    if isinstance(address, Path):
+        return FolderStore(address / own_folder)
+    from sitemap_pipeline.store.s3 import S3Store  # boto3 is slow to import
 
-        bucket, _, prefix = site.store.removeprefix("s3://").partition("/")
-        return S3Store(bucket, "".join(f"{part}/" for part in f"{prefix}/{own}".split("/") if part))
-    return FolderStore(site.resolve(site.store) / own)
+    return S3Store(address.bucket, address.prefix + own_folder)

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -11,6 +10,8 @@ from sitemap_pipeline.parallel import CPU_THREADS
 
 
 class Stored(NamedTuple):
+    """An object's bytes, and the version that a swap of it must expect."""
+
     data: bytes
     version: str
 
@@ -28,16 +29,18 @@ class Listed(NamedTuple):
 
 
 class Store(ABC):
+    """Bytes by key. A key is a path with slashes, such as `chunks/0-ab12`."""
+
     threads = CPU_THREADS
     """How many threads keep the processors busy, given the time spent waiting for this store."""
 
     @abstractmethod
     def get(self, key: str) -> Stored | None:
-        """None only when the key is known not to exist."""
+        """Read an object. The result is None only when the key is known not to exist."""
 
     @abstractmethod
     def put(self, key: str, data: bytes) -> None:
-        """Readers see the old bytes or the new, never a part."""
+        """Write an object. Readers see the old bytes or the new, never a part."""
 
     @abstractmethod
     def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
@@ -48,23 +51,41 @@ class Store(ABC):
 
     @abstractmethod
     def list(self, folder: str) -> Iterator[Listed]:
-        """Every key below a folder such as `chunks/`."""
+        """List every key below a folder such as `chunks/`."""
 
     @abstractmethod
     def delete(self, keys: Sequence[str]) -> None:
-        """A key that does not exist is no error."""
+        """Delete objects. A key that does not exist is no error."""
+
+    def impatient(self) -> "Store":
+        """The same store for a caller that someone is waiting for: a request that hangs is given up within seconds."""
+        return self
 
     def probe(self) -> None:
-        """Refuse a store that takes conditional writes but ignores the condition."""
+        """Refuse a store unless a swap with the right version succeeds there, and one with a wrong version fails."""
         key = f"probes/{uuid4().hex}"
         self.put(key, b"probe")
         try:
-            for expected in (None, '"0123456789abcdef0123456789abcdef"'):
-                with suppress(Conflict):
-                    self.swap(key, b"overwritten", expected=expected)
-                    raise StoreError(
-                        f"The store {self} ignores conditional writes, so two runs could overwrite each other. "
-                        "Use a folder, Amazon S3, MinIO or another store that honours If-Match and If-None-Match."
-                    )
+            written = self.get(key)
+            if written is None or not self._swaps(key, written.version):
+                raise self._unfit("turns down conditional writes that are right, so nothing could be published")
+            if self._swaps(key, None) or self._swaps(key, '"0123456789abcdef0123456789abcdef"'):
+                raise self._unfit("ignores conditional writes, so two runs could overwrite each other")
         finally:
             self.delete([key])
+
+    def _swaps(self, key: str, expected: str | None) -> bool:
+        """Whether a swap succeeds. Only the bytes can tell: one whose answer was lost conflicts with its own retry."""
+        data = uuid4().bytes
+        try:
+            self.swap(key, data, expected=expected)
+        except Conflict:
+            found = self.get(key)
+            return found is not None and found.data == data
+        return True
+
+    def _unfit(self, reason: str) -> StoreError:
+        return StoreError(
+            f"The server of {self} {reason}. "
+            "Use a folder, Amazon S3, MinIO or another server that honours If-Match and If-None-Match."
+        )

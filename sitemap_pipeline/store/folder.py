@@ -9,12 +9,18 @@ from uuid import uuid4
 
 from sitemap_pipeline.errors import Conflict, StoreError
 from sitemap_pipeline.store.base import Listed, Store, Stored
+from sitemap_pipeline.store.disk import make_folder, write_file
 
 # Only small records are swapped. Hashing a large object just to name its version would slow every read.
 _SWAPPABLE_BYTES = 64 << 10
+# These hold only what crawlers get anyway. Any other file, such as the settings with their IndexNow key, is closed to
+# users outside its group.
+_PUBLIC_KEYS = ("pointer.json", "manifests/", "timelines/", "chunks/")
 
 
 class FolderStore(Store):
+    """Each key is a file below `root`. Swaps take turns through a file lock."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -29,25 +35,15 @@ class FolderStore(Store):
         return None
 
     def put(self, key: str, data: bytes) -> None:
-        path, temporary = self.root / key, self.root / "partial" / uuid4().hex
+        mode = 0o666 if key.startswith(_PUBLIC_KEYS) else 0o660
         with self._reporting("written"):
-            for folder in (temporary.parent, path.parent):
-                _make_folder(folder)
-            try:
-                with temporary.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                temporary.replace(path)
-            finally:
-                temporary.unlink(missing_ok=True)
-            _sync_folder(path.parent)
+            write_file(self.root / key, data, temporary=self.root / "partial" / uuid4().hex, mode=mode)
 
     def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
         from filelock import FileLock  # the server never writes
 
         with self._reporting("written"):
-            _make_folder(self.root)
+            make_folder(self.root)
             with FileLock(self.root / ".swap.lock", timeout=30):
                 found = self.get(key)
                 if (found.version if found else None) != expected:
@@ -68,7 +64,10 @@ class FolderStore(Store):
         try:
             yield
         except OSError as error:
-            raise StoreError(f"The store {self} could not be {verb}: {error.strerror or error}.") from None
+            message = f"The store {self} could not be {verb}: {error.strerror or error}."
+            if isinstance(error, PermissionError):
+                message += " Run as its owner. The public app may also run as a member of its files' group."
+            raise StoreError(message) from None
 
 
 def _list_files(path: Path, key_prefix: str) -> Iterator[Listed]:
@@ -83,18 +82,3 @@ def _list_files(path: Path, key_prefix: str) -> Iterator[Listed]:
                 # The change time also moves when a tool rewrites a file in place and puts its old date back.
                 version = f"{status.st_ino}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
                 yield Listed(key_prefix + entry.name, status.st_mtime, status.st_size, version)
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync_folder(folder.parent)
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

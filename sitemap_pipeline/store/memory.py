@@ -10,6 +10,8 @@ from sitemap_pipeline.store.base import Listed, Store, Stored
 
 
 class MemoryStore(Store):
+    """Each key is an entry of a dictionary, with the time of its last write."""
+
     def __init__(self) -> None:
         self._objects: dict[str, tuple[Stored, float]] = {}
         self._lock = threading.RLock()

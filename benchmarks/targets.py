@@ -26,7 +26,7 @@ from benchmarks.harness import (
     timed,
     url_digest,
 )
-from sitemap_pipeline.orchestration.home import open_instance
+from sitemap_pipeline.orchestration.dagster_home import open_instance
 from sitemap_pipeline.publication.site_store import open_site
 from sitemap_pipeline.validation.gate import CHECKS
 from sitemap_pipeline_tests.support import services

@@ -1,4 +1,4 @@
-"""Options that several commands have, and the things that they name."""
+"""The options that several commands share, and the sites that --site names."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,24 +21,27 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and 
 AllowDrop = Annotated[bool, typer.Option("--allow-drop", help="Accept a large loss of URLs, for this run only.")]
 
 
-def homes_of(given: list[Path] | None) -> list["SiteStore"]:
+def site_stores_of(given: list[Path] | None) -> list["SiteStore"]:
     from sitemap_pipeline.config.loading import name_sites, site_files
     from sitemap_pipeline.publication.site_store import open_sites
 
-    homes = open_sites(site_files(given or ()))
-    name_sites([home.site for home in homes])
-    return homes
+    site_stores = open_sites(site_files(given or ()))
+    name_sites([site_store.site for site_store in site_stores])
+    return site_stores
 
 
-def home_of(given: list[Path] | None) -> "SiteStore":
-    homes = homes_of(given)
-    if len(homes) > 1:
+def site_store_of(given: list[Path] | None) -> "SiteStore":
+    site_stores = site_stores_of(given)
+    if len(site_stores) > 1:
         raise ConfigError("This command works on one site. Name it with a single --site.")
-    return homes[0]
+    return site_stores[0]
+
+
+home_of, homes_of = site_store_of, site_stores_of
 
 
 def upkeep_of(home: "SiteStore") -> "Upkeep":
-    from sitemap_pipeline.orchestration.home import open_instance
+    from sitemap_pipeline.orchestration.dagster_home import open_instance
     from sitemap_pipeline.orchestration.upkeep import Upkeep
 
     return Upkeep(home, open_instance(home.site))

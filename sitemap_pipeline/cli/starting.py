@@ -108,7 +108,7 @@ def worker(site: SiteFiles = None) -> None:
 def home(site: SiteFile = None) -> None:
     """Prepare Dagster's home, for a webserver and daemon of your own, and print its path."""
     first = homes_of(site)[0]
-    from sitemap_pipeline.orchestration.home import open_instance
+    from sitemap_pipeline.orchestration.dagster_home import open_instance
 
     say(open_instance(first.site).root_directory)
 

@@ -1,81 +1,130 @@
-"""The Celery side: a worker, and a watch on the workers that a run's steps were given to."""
+"""The Celery side: the broker's addresses, a worker, and a watch on the workers that a run's steps were given to."""
 
-import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import urlsplit
 from uuid import uuid4
 
+from sitemap_pipeline.config.loading import BROKER_VARIABLE
 from sitemap_pipeline.errors import ConfigError
+from sitemap_pipeline.orchestration.dagster_home import POSTGRES_VARIABLE, postgres_url
 
 try:
     from celery import Celery, signals, states
     from celery.exceptions import WorkerLostError
-    from dagster_celery.executor import CeleryExecutor as CeleryExecutor
-    from dagster_celery.make_app import make_app
-    from dagster_celery.tasks import create_task
+    from dagster_celery import celery_executor as celery_executor
 except ImportError:
     raise ConfigError("Running on Celery needs the celery extra, which is not installed.") from None
 
 LOST_SECONDS = 30
+LOOK_SECONDS = 2
 
 
-def _app(broker: str) -> Celery:
-    app: Celery = make_app({"broker": broker, "backend": broker})
-    # A busy worker must not sit on steps that an idle one could do, so it takes the next only when it is done.
-    app.conf.update(worker_prefetch_multiplier=1, task_acks_late=True, task_track_started=True, result_expires=86_400)
-    app.conf.broker_transport_options = {"visibility_timeout": 7 * 86_400}
-    return app
+@dataclass(frozen=True)
+class CeleryAddresses:
+    """Where Celery sends steps, and where it keeps their results."""
+
+    broker: str
+    backend: str
+
+    @classmethod
+    def of(cls, broker: str) -> Self:
+        database = postgres_url()
+        if database is None:
+            raise ConfigError(f"Celery needs {POSTGRES_VARIABLE}, the same for every part of the deployment.")
+        scheme = broker.partition("://")[0]
+        if scheme not in ("redis", "rediss", "amqp", "amqps", "pyamqp") or not _has_readable_port(broker):
+            raise ConfigError(
+                f"{BROKER_VARIABLE} must be a redis://, rediss://, amqp:// or amqps:// URL, "
+                "with any special character in its password percent-encoded."
+            )
+        if scheme == "rediss" and "ssl_cert_reqs=" not in broker:
+            # Without this, Celery refuses the address for results, and checks no certificate for steps.
+            broker += "&ssl_cert_reqs=required" if "?" in broker else "?ssl_cert_reqs=required"
+        if scheme.startswith("redis"):
+            return cls(broker, broker)
+        # RabbitMQ keeps no results that a second process could read, so they go into Dagster's database.
+        return cls(broker, f"db+{database}")
+
+
+def _has_readable_port(url: str) -> bool:
+    """Tells whether the port is a number. If it is not, it is part of a password, which Celery's error would show."""
+    try:
+        _ = urlsplit(url).port
+    except ValueError:
+        return False
+    return True
 
 
 def run_worker(broker: str) -> None:
-    """One step at a time, since a step uses all of the machine's cores."""
-    if not os.environ.get("DAGSTER_POSTGRES_URL"):
-        raise ConfigError("A worker needs DAGSTER_POSTGRES_URL, the same as the rest of the deployment's.")
-    app = _app(broker)
-    create_task(app)
+    """Runs one step at a time, since a step uses all of the machine's cores."""
+    addresses = CeleryAddresses.of(broker)
+    from dagster_celery.app import app
+
+    app.conf.update(
+        broker_url=addresses.broker,
+        result_backend=addresses.backend,
+        broker_transport_options={"visibility_timeout": 7 * 86_400},
+        # A busy worker must not sit on steps that an idle one could do, so it takes the next only when it is done.
+        worker_prefetch_multiplier=1,
+        task_acks_late=True,
+        task_track_started=True,
+    )
     name = f"sitemap-{uuid4().hex[:8]}@{socket.gethostname()}"
     # Dagster keeps a job that it has loaded, so only a new process for each step sees an edited site file.
     options = ["--concurrency=1", "--max-tasks-per-child=1", "--without-mingle", "--without-gossip"]
     app.worker_main(["worker", f"--hostname={name}", *options])
 
 
-@contextmanager
-def watching_workers(broker: str, is_cancelled: Callable[[], bool]) -> Iterator[None]:
-    """dagster-celery would wait for ever for a step whose worker is gone, and keep the site's lock all the while."""
-    app, done = _app(broker), threading.Event()
-    heard: dict[str, float] = {}
+class WorkerWatch:
+    """Fails a step whose worker is gone, and withdraws the waiting steps of a cancelled run.
 
-    def submitted(headers: dict[str, Any], **_: Any) -> None:
-        heard[headers["id"]] = time.monotonic()
+    dagster-celery would wait for either for ever, and the run would keep the site's lock all the while.
+    """
 
-    def look() -> None:
-        cancelled = is_cancelled()
-        for task in list(heard):
-            found = app.backend.get_task_meta(task)
-            if found["status"] in states.READY_STATES:
-                del heard[task]
-            elif found["status"] != states.STARTED:
-                heard[task] = time.monotonic()
-                if cancelled:
-                    app.backend.mark_as_revoked(task)
-            elif app.control.ping([worker := found["result"]["hostname"]], timeout=2):
-                heard[task] = time.monotonic()
-            elif time.monotonic() - heard[task] > LOST_SECONDS:
-                app.backend.mark_as_failure(task, WorkerLostError(f"The worker {worker} stopped answering."))
+    def __init__(self, addresses: CeleryAddresses, is_cancelled: Callable[[], bool]) -> None:
+        self._app = Celery(broker=addresses.broker, backend=addresses.backend, set_as_current=False)
+        self._is_cancelled = is_cancelled
+        self._done = threading.Event()
+        self._heard_at: dict[str, float] = {}
 
-    def watch() -> None:
-        while not done.wait(2):
+    def __enter__(self) -> Self:
+        signals.before_task_publish.connect(self._note_task)
+        threading.Thread(target=self._watch, name="sitemap-workers", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        signals.before_task_publish.disconnect(self._note_task)
+        with suppress(Exception):  # the next run deletes the results that are over a day old
+            self._app.backend.cleanup()
+
+    def _note_task(self, headers: dict[str, Any], **_: Any) -> None:
+        self._heard_at[headers["id"]] = time.monotonic()
+
+    def _watch(self) -> None:
+        while not self._done.wait(LOOK_SECONDS):
             with suppress(Exception):  # the executor's own loop reports a broker that is down
-                look()
+                for task_id in list(self._heard_at):
+                    self._look_at(task_id)
 
-    signals.before_task_publish.connect(submitted)
-    threading.Thread(target=watch, name="sitemap-workers", daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
-        signals.before_task_publish.disconnect(submitted)
+    def _look_at(self, task_id: str) -> None:
+        task = self._app.backend.get_task_meta(task_id)
+        if task["status"] in states.READY_STATES:
+            del self._heard_at[task_id]
+            return
+        if task["status"] != states.STARTED:
+            self._heard_at[task_id] = time.monotonic()
+            if self._is_cancelled():
+                self._app.backend.mark_as_revoked(task_id)
+            return
+        worker = task["result"]["hostname"]
+        if self._app.control.ping([worker], timeout=2):
+            self._heard_at[task_id] = time.monotonic()
+        elif time.monotonic() - self._heard_at[task_id] > LOST_SECONDS:
+            self._app.backend.mark_as_failure(task_id, WorkerLostError(f"The worker {worker} stopped answering."))

@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from typing import Any
 
 import dagster as dg
+from dagster_celery.executor import CeleryExecutor
 
 from sitemap_pipeline.errors import SitemapError
-from sitemap_pipeline.orchestration.celery_app import CeleryExecutor, watching_workers
+from sitemap_pipeline.orchestration.celery_app import CeleryAddresses, WorkerWatch
 from sitemap_pipeline.orchestration.history import MESSAGE, as_tag
 from sitemap_pipeline.orchestration.names import Names
 from sitemap_pipeline.orchestration.tracker import NO_CALLER, Tracker
@@ -16,7 +17,8 @@ from sitemap_pipeline.publication.site_store import SiteStore
 
 def celery_executor(homes: list[SiteStore], broker: str) -> dg.ExecutorDefinition:
     """The broker's URL stays out of the run config, where its password would be on show."""
-    plain: dg.Executor = CeleryExecutor.for_cli(broker=broker, backend=broker)
+    addresses = CeleryAddresses.of(broker)
+    plain: dg.Executor = CeleryExecutor.for_cli(broker=addresses.broker, backend=addresses.backend)
 
     class Locking(CeleryExecutor):
         def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
@@ -29,7 +31,7 @@ def celery_executor(homes: list[SiteStore], broker: str) -> dg.ExecutorDefinitio
             with ExitStack() as held:
                 for tracker in trackers:
                     held.enter_context(tracker.locked())
-                held.enter_context(watching_workers(broker, lambda: any(each.is_cancelled() for each in trackers)))
+                held.enter_context(WorkerWatch(addresses, lambda: any(each.is_cancelled() for each in trackers)))
                 try:
                     yield from plain.execute(plan_context, execution_plan)
                 except Exception as error:
@@ -40,6 +42,6 @@ def celery_executor(homes: list[SiteStore], broker: str) -> dg.ExecutorDefinitio
 
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
     def executor(context: dg.InitExecutorContext) -> dg.Executor:
-        return Locking(plain.retries, broker=broker, backend=broker)  # type: ignore[no-untyped-call]
+        return Locking(plain.retries, broker=addresses.broker, backend=addresses.backend)
 
     return executor

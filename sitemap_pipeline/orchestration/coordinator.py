@@ -15,7 +15,11 @@ class OneGenerationCoordinator(dg.QueuedRunCoordinator):
     def submit_run(self, context: Any) -> dg.DagsterRun:
         run = context.dagster_run
         sites = [Names(pool[len(POOL_PREFIX) + 1 :]) for pool in pools_of(run) if pool.startswith(POOL_PREFIX)]
-        if len(sites) == 1 and run.status == dg.DagsterRunStatus.NOT_STARTED:
+        if (
+            len(sites) == 1
+            and run.job_name == sites[0]("generate_sitemap")
+            and run.status == dg.DagsterRunStatus.NOT_STARTED
+        ):
             history = History(self._instance, sites[0])
             self._instance.add_run_tags(run.run_id, history.opening_tags(run, "queued"))
             if history.trigger(run) != "backfill" and (others := history.active()):

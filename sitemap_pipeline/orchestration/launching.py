@@ -16,7 +16,6 @@ from sitemap_pipeline.generation.run import Progress, check_ready
 from sitemap_pipeline.orchestration.automation import range_tags
 from sitemap_pipeline.orchestration.definitions import definitions_of
 from sitemap_pipeline.orchestration.history import MESSAGE, SCOPE, TRIGGER, Status, as_tag
-from sitemap_pipeline.orchestration.home import LOCATION
 from sitemap_pipeline.orchestration.names import Names
 from sitemap_pipeline.orchestration.tracker import NO_CALLER, Caller
 from sitemap_pipeline.orchestration.upkeep import Upkeep
@@ -24,7 +23,7 @@ from sitemap_pipeline.publication.lock import active
 from sitemap_pipeline.publication.site_store import open_sites
 
 # The UI lists a job's runs by this tag, which only runs that it launched get by themselves.
-_TAGS = {".dagster/repository": f"__repository__@{LOCATION}"}
+_TAGS = {".dagster/repository": "__repository__@sitemap_pipeline"}
 _QUIET = {"loggers": {"console": {"config": {"log_level": logging.getLevelName(logging.CRITICAL)}}}}
 CANCEL_SECONDS = 30
 

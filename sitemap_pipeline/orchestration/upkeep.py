@@ -94,6 +94,7 @@ class Upkeep:
         pointer, active = home.publications.pointer(), [record.dagster_run.run_id for record in self.history.active()]
         entries = filter(None, (pointer.current, pointer.previous))
         keep = [run_id for entry in entries for run_id in (entry.run_id, entry.built_by)]
+        keep += [each.dagster_run.run_id for each in self.history.generations() if not self._is_own(each.dagster_run)]
         return {
             "runs_deleted": self.history.prune(now=home.clock(), days=home.settings.current().history_days, keep=keep),
             "objects_deleted": sweep(home.publications, home.site.sources, active=active),
@@ -101,8 +102,9 @@ class Upkeep:
 
     def _should_hold_the_lock(self, run: dg.DagsterRun) -> bool:
         """Not a run that may be busy with a user's other assets, or waiting for a machine to start on."""
-        if run.status == Status.STARTING and not isinstance(self.instance.run_launcher, dg.DefaultRunLauncher):
-            return False
+        return run.status != Status.STARTING and self._is_own(run)
+
+    def _is_own(self, run: dg.DagsterRun) -> bool:
         is_own = bool(run.asset_selection and run.asset_selection <= set(self.names.assets(self.home.site.sources)))
         return is_own or run.job_name == self.names("generate_sitemap")
 

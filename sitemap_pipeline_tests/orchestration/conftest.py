@@ -1,6 +1,6 @@
 import pytest
 
-from sitemap_pipeline.orchestration.home import open_instance
+from sitemap_pipeline.orchestration.dagster_home import open_instance
 from sitemap_pipeline.orchestration.upkeep import Upkeep
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import psutil
 
-from sitemap_pipeline.orchestration.home import open_instance
+from sitemap_pipeline.orchestration.dagster_home import open_instance
 from sitemap_pipeline_tests.support import services
 from sitemap_pipeline_tests.support.shop import Shop
 

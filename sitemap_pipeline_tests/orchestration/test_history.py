@@ -3,9 +3,9 @@ import os
 import dagster as dg
 
 from sitemap_pipeline.orchestration import launching
+from sitemap_pipeline.orchestration.dagster_home import open_instance
 from sitemap_pipeline.orchestration.definitions import definitions_of
 from sitemap_pipeline.orchestration.history import Status, generation_tags
-from sitemap_pipeline.orchestration.home import open_instance
 from sitemap_pipeline.orchestration.upkeep import Upkeep
 
 
@@ -53,7 +53,7 @@ def test_a_run_whose_lock_has_lapsed_is_failed(shop, dagster):
 
 
 def test_so_is_one_that_died_before_it_took_the_lock(shop, dagster):
-    run = unfinished_run(dagster(), Status.STARTING)
+    run = unfinished_run(dagster(), Status.STARTED)
     shop.clock.ahead = 41
     assert dagster().fail_dead_runs() == [run]
 

@@ -13,7 +13,7 @@ from sitemap_pipeline.chunks.windows import Window
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import limits
 from sitemap_pipeline.publication.manifest import Chunk
-from sitemap_pipeline.publication.work import EVERY_CULTURE, REJECTED, UNKNOWN_CULTURE, Tally
+from sitemap_pipeline.publication.work import EVERY_CULTURE, REJECTED, Tally
 from sitemap_pipeline.sources.tallies import count_reasons
 
 
@@ -59,7 +59,7 @@ def plan_source(source: SourcePages, previous: Sequence[Chunk], options: Options
                     articles.append(str(window.view(culture).rows["news_date"].filter(listed).min()))
         return measured, _left_out(window), articles
 
-    activity, article_dates = _rows_read(source), []
+    activity, article_dates = Tally(), []
     for measured, left_out, articles in in_parallel(measure, range(len(source.starts))):
         activity += left_out
         article_dates += articles
@@ -70,16 +70,7 @@ def plan_source(source: SourcePages, previous: Sequence[Chunk], options: Options
         for (culture, news), cutter in cutters.items()
         for each in sorted(cutter.finish())
     ]
-    activity += Tally(urls=sum(chunk.urls for chunk in chunks if not chunk.news))
     return SourcePlan(chunks, activity, min(article_dates, default=None))
-
-
-def _rows_read(source: SourcePages) -> Tally:
-    """Each row counted once, though a row without a culture is in every culture's snapshot."""
-    newest = max(source.distinct, key=lambda snapshot: snapshot.read_at)
-    tallies = [newest.tallies.get(culture) for culture in (EVERY_CULTURE, UNKNOWN_CULTURE)]
-    tallies += [snapshot.tallies.get(culture) for culture, snapshot in source.snapshots.items()]
-    return sum(filter(None, tallies), Tally())
 
 
 def _left_out(window: Window) -> Tally:

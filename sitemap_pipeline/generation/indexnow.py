@@ -8,12 +8,12 @@ from uuid import uuid4
 
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.errors import Damaged, SitemapError
-from sitemap_pipeline.generation.differences import KINDS, compare
 from sitemap_pipeline.protocol import limits
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.records import Record, save
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Announced
+from sitemap_pipeline.validation.differences import KINDS, compare
 
 
 class Batch(Record):

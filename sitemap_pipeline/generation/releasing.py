@@ -1,89 +1,123 @@
-"""The last steps of a generation: the gate, and the flip."""
+"""The last two steps of a generation: the gate, which gives a receipt, and the flip, which demands one."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.errors import Damaged, Refused, StoreError
-from sitemap_pipeline.generation.differences import compare
+from sitemap_pipeline.errors import Damaged, Refused
+from sitemap_pipeline.generation.activity import Activity, activity_of
+from sitemap_pipeline.generation.reading import START_OVER, demand_usable, mark_refused
+from sitemap_pipeline.generation.references import CandidateRef, ReceiptRef
 from sitemap_pipeline.generation.run import Run
+from sitemap_pipeline.generation.schedule import utc
 from sitemap_pipeline.protocol.hosts import unfit_for_crawlers
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
-from sitemap_pipeline.publication.pointer import Changes, Receipt
-from sitemap_pipeline.publication.work import Candidate, Success
+from sitemap_pipeline.publication.pointer import Changes
+from sitemap_pipeline.publication.receipt import Receipt
+from sitemap_pipeline.publication.records import save
 from sitemap_pipeline.validation import guards
+from sitemap_pipeline.validation.differences import Difference, compare
+from sitemap_pipeline.validation.drop_guard import Drop, DropGuard
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.gate import check_stored
 from sitemap_pipeline.validation.inspector import Inspector
 
+SHOWN_FINDINGS = 8
+
 
 @dataclass(frozen=True)
 class Verdict:
-    candidate: Candidate
+    """All that the gate found of a candidate."""
+
+    candidate: CandidateRef
     manifest: Manifest
+    activity: dict[str, Activity]
     findings: list[Finding]
+    """What is wrong. The set passes only if there is nothing here."""
+    overridden: list[Finding]
+    """What the drop guard found, where `allow_drop` let the set pass it."""
     warnings: list[str]
-    drops: list[tuple[str, str, int, int]]
+    drops: list[Drop]
+    changes: Changes | None
+    receipt: ReceiptRef | None
 
-    def demand_pass(self) -> None:
-        if self.findings:
-            lines = [f"- {finding}" for finding in self.findings[:8]]
-            lines += [f"- and {len(self.findings) - 8:,} more."] * (len(self.findings) > 8)
-            raise Refused("\n".join(["The gate refused the set, so nothing was published:", *lines]))
-
-
-def candidate_of(run: Run) -> tuple[Candidate, Manifest]:
-    """The set that was built last, which may be another run's, if it was built as this run would build it."""
-    candidate = run.home.work.candidate.read()
-    if not candidate.manifest:
-        raise Refused("No set has been built yet. Run generate_sitemap.")
-    if candidate.recipe != run.recipe:
-        raise Refused("The settings or the site file changed after the last set was built. Run generate_sitemap.")
-    return candidate, Manifest.load(run.home.store, candidate.manifest)
+    def demand_pass(self) -> ReceiptRef:
+        if self.receipt:
+            return self.receipt
+        lines = [f"- {finding}" for finding in self.findings[:SHOWN_FINDINGS]]
+        if len(self.findings) > SHOWN_FINDINGS:
+            lines.append(f"- and {len(self.findings) - SHOWN_FINDINGS:,} more.")
+        raise Refused("\n".join(["The gate refused the set, so nothing was published:", *lines]))
 
 
-def inspector_of(run: Run, now: float) -> Inspector:
-    return Inspector(run.home.store, run.home.site.robots, run.cultures, now=now)
-
-
-def check_ahead(run: Run, chunks: Sequence[Chunk], *, now: float) -> None:
-    """Do the gate's reading of some chunks early. One that passes leaves a summary; the gate reads any other again."""
-    for number, _ in enumerate(inspector_of(run, now).inspect(chunks), 1):
-        run.progress(f"{number:,} of {len(chunks):,} files checked")
-
-
-def validate(run: Run, *, allow_drop: bool = False) -> Verdict:
-    """Check the candidate, and leave a receipt for it if nothing is wrong."""
-    home, (candidate, manifest) = run.home, candidate_of(run)
-    receipt = home.publications.receipt(candidate.manifest)
-    if receipt.read().manifest:
-        receipt.write(Receipt())
-    current = run.current.manifest if run.current else None
+def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) -> Verdict:
+    """Check a candidate. One that passes gets a receipt, and the reads of one that fails are marked as refused."""
+    _demand_current(run, candidate)
+    store = run.site_store.store
+    manifest = Manifest.load(store, candidate.manifest)
+    activity = activity_of(store, manifest)
+    totals = {source: each.total for source, each in activity.items()}
 
     def progress(files: int) -> None:
         run.progress(f"{files:,} of {len(manifest.chunks):,} files checked")
 
+    in_files = check_stored(_inspector(run, candidate.built_at), manifest, progress=progress)
+    difference = _difference(run, manifest)
+    changes = difference.counts if difference else None if run.pointer.current else Changes(added=manifest.urls)
+    guard = DropGuard(
+        run.site, run.settings, run.pointer.current, run.current, manifest, difference, candidate.built_at
+    )
+    dropped = guard.findings()
     findings = [
-        *guards.check_rejected(candidate.activity),
-        *guards.check_complete(home.site, run.settings, manifest, candidate.activity),
-        *([] if allow_drop else guards.check_drops(home.site, run.settings, current, manifest)),
-        *check_stored(inspector_of(run, candidate.built_at), manifest, progress=progress),
+        *guards.check_rejected(totals),
+        *guards.check_complete(run.site, run.settings, manifest, totals),
+        *([] if allow_drop else dropped),
+        *in_files,
     ]
-    if not findings:
-        changes = _changes(run, current, manifest)
-        receipt.write(Receipt(manifest=candidate.manifest, sequence=candidate.sequence, run_id=run.id, changes=changes))
-    warnings = origin_warnings(home.site, manifest.origins())
-    return Verdict(candidate, manifest, findings, warnings, list(guards.drops(current, manifest)))
+    receipt_ref = None
+    if findings:
+        mark_refused(run, candidate.reads)
+    else:
+        receipt = Receipt(
+            manifest=candidate.manifest,
+            sequence=candidate.sequence,
+            run_id=run.id,
+            changes=changes,
+            highs=[] if allow_drop else guard.next_highs(),
+            drop_accepted=bool(dropped),
+            read_at=_whole_reads(run, candidate),
+        )
+        key = save(store, "receipts", candidate.sequence, receipt.encode())
+        receipt_ref = ReceiptRef(receipt=key, candidate=candidate, changes=changes)
+    return Verdict(
+        candidate=candidate,
+        manifest=manifest,
+        activity=activity,
+        findings=findings,
+        overridden=dropped if allow_drop else [],
+        warnings=origin_warnings(run.site, manifest.origins()),
+        drops=guard.drops,
+        changes=changes,
+        receipt=receipt_ref,
+    )
 
 
-def publish(run: Run) -> bool:
-    """False if the set is the one that crawlers already get."""
-    candidate, _ = candidate_of(run)
-    changed = run.home.publications.publish(candidate.manifest, run_id=run.id)
-    with suppress(StoreError):  # the publication stands; at worst the next run is due early
-        run.home.work.success.write(Success(at=run.home.clock() if changed else candidate.built_at))
-    return changed
+def check_ahead(run: Run, chunks: Sequence[Chunk], *, now: float) -> None:
+    """Do the gate's reading of some chunks early. One that passes leaves a summary; the gate reads any other again."""
+    for number, _ in enumerate(_inspector(run, now).inspect(chunks), 1):
+        run.progress(f"{number:,} of {len(chunks):,} files checked")
+
+
+def publish_set(run: Run, receipt: ReceiptRef) -> bool:
+    """Flip the pointer to a set that passed the gate. Return False if crawlers already get the same files."""
+    _demand_current(run, receipt.candidate)
+    return run.site_store.publications.publish(receipt.receipt, run_id=run.id)
+
+
+def refuse_set(run: Run, candidate: CandidateRef) -> None:
+    """Record that a check outside `check_set` refused a candidate, so that no other run publishes its reads."""
+    mark_refused(run, candidate.reads)
 
 
 def origin_warnings(site: Site, origins: list[str]) -> list[str]:
@@ -97,10 +131,32 @@ def origin_warnings(site: Site, origins: list[str]) -> list[str]:
     ]
 
 
-def _changes(run: Run, current: Manifest | None, manifest: Manifest) -> Changes | None:
-    if current is None:
-        return Changes(added=manifest.urls)
-    try:
-        return compare(run.home.store, current, manifest).counts
-    except Damaged:
-        return None
+def _demand_current(run: Run, candidate: CandidateRef) -> None:
+    """A candidate of another run counts only if this run would have built the same from the same reads."""
+    built = f"Nothing was published. The set was built at {utc(candidate.built_at)} by run {candidate.run_id[:8]}"
+    if candidate.sequence != run.pointer.sequence:
+        raise Refused(f"{built}, and a run or a restore has finished since. {START_OVER}")
+    if candidate.recipe != run.recipe:
+        raise Refused(f"{built}, and the settings or the site file changed since. {START_OVER}")
+    demand_usable(run, candidate.reads)
+
+
+def _inspector(run: Run, now: float) -> Inspector:
+    return Inspector(run.site_store.store, run.site.robots, run.cultures, now=now)
+
+
+def _difference(run: Run, manifest: Manifest) -> Difference | None:
+    if run.current:
+        with suppress(Damaged, ValueError):
+            return compare(run.site_store.store, run.current.manifest, manifest)
+    return None
+
+
+def _whole_reads(run: Run, candidate: CandidateRef) -> dict[str, float]:
+    """Tell when each source was read, of those that were read for all of their cultures."""
+    read_at = {}
+    for source, cultures in run.sources.items():
+        reads = [read for read in candidate.reads if read.source == source]
+        if reads and {culture for read in reads for culture in read.cultures} >= set(cultures):
+            read_at[source] = min(read.read_at for read in reads)
+    return read_at

@@ -1,20 +1,40 @@
-"""`diff`: the current publication against the previous one."""
+"""`diff` and a dry run: the URLs that one set added, removed and changed beside another."""
 
 from itertools import chain, islice
-from typing import Any
+from typing import TypedDict
 
-from sitemap_pipeline.errors import Refused
-from sitemap_pipeline.generation.differences import KINDS, compare
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.site_store import SiteStore
+from sitemap_pipeline.validation.differences import compare
 
 
-def diff(home: SiteStore, *, limit: int | None) -> dict[str, Any]:
-    """Exact counts, and up to `limit` URLs of each kind."""
-    pointer = home.publications.pointer()
-    if pointer.current is None or pointer.previous is None:
-        raise Refused("There is nothing to compare: two publications are needed, a current and a previous one.")
-    old, new = (Manifest.load(home.store, entry.manifest) for entry in (pointer.previous, pointer.current))
-    difference = compare(home.store, old, new)
-    urls = {kind: list(islice(chain.from_iterable(difference.urls(kind)), limit)) for kind in KINDS}
-    return {"counts": difference.counts.model_dump(), **urls}
+class DiffReport(TypedDict):
+    counts: dict[str, int]
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+
+
+def diff(site_store: SiteStore, *, limit: int | None, number: int | None = None) -> DiffReport:
+    """Compare the current publication with the one of this number, or else with the previous one."""
+    pointer = site_store.publications.pointer()
+    old = site_store.publications.earlier(pointer, number, verb="compare")
+    return _report(site_store, old.manifest, Manifest.load(site_store.store, pointer.log[0].manifest), limit)
+
+
+def diff_of_candidate(site_store: SiteStore, manifest_key: str, *, limit: int | None) -> DiffReport:
+    """Compare a set that is not published with the current publication, or with nothing if there is none."""
+    new = Manifest.load(site_store.store, manifest_key)
+    current = site_store.publications.readable(site_store.publications.pointer().current)
+    return _report(site_store, current.manifest if current else new.model_copy(update={"chunks": []}), new, limit)
+
+
+def _report(site_store: SiteStore, old: Manifest, new: Manifest, limit: int | None) -> DiffReport:
+    """Give exact counts, and up to `limit` URLs of each kind."""
+    difference = compare(site_store.store, old, new)
+
+    def listed(kind: str) -> list[str]:
+        return list(islice(chain.from_iterable(difference.urls(kind)), limit))
+
+    counts = difference.counts.model_dump()
+    return {"counts": counts, "added": listed("added"), "removed": listed("removed"), "changed": listed("changed")}

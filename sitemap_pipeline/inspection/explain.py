@@ -8,7 +8,7 @@ import polars as pl
 
 from sitemap_pipeline.chunks.windows import DISALLOWED, FOREIGN
 from sitemap_pipeline.errors import ConfigError, Refused
-from sitemap_pipeline.generation.building import latest_snapshots, source_pages
+from sitemap_pipeline.generation.building import source_pages
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import limits, robots, urls
 from sitemap_pipeline.protocol.cultures import Culture, resolve_cultures
@@ -40,10 +40,7 @@ def explain(home: SiteStore, given: str) -> dict[str, Any]:
 
     found = list(_listings(home, manifest, origin, url))
     chunk, line, entry = next((each for each in found if not each[0].news), (None, None, None))
-    # A run that changed nothing for crawlers may still have read rows that were left out.
-    pairs = {source: list(cultures) for source, cultures in manifest.snapshots.items()}
-    snapshots = manifest.snapshots if chunk else latest_snapshots(home, pairs)
-    rows = list(_rows(home, manifest.cultures, snapshots, origin, path))
+    rows = list(_rows(home, manifest.cultures, manifest.snapshots, origin, path))
     exact = [row for row in rows if row["url"] == url]
     if not exact and not chunk and (same := [row["url"] for row in rows if _same_escapes(row["url"], url)]):
         return explain(home, same[0])
@@ -57,7 +54,7 @@ def explain(home: SiteStore, given: str) -> dict[str, Any]:
     if chunk:
         reason = None
     elif eligible:
-        reason = "The latest read of its source has it, but that read has not been published."
+        reason = "A row makes it, but the site file has changed since the publication. Generate again."
     elif exact:
         reason = f'Row {exact[0]["key"]} of source "{exact[0]["source"]}" is left out: {exact[0]["left_out"]}.'
     else:
@@ -108,7 +105,7 @@ def _rows(
     def matching(part: Part) -> list[Row]:
         return parts.load(part).filter(pl.col("path").str.to_lowercase().is_in(loose)).head(1000).to_dicts()
 
-    for source in source_pages(home, parts, cultures, snapshots):
+    for source in source_pages(home.site, parts, cultures, snapshots):
         for snapshot in source.distinct:
             own = [culture for name, culture in source.cultures.items() if source.snapshots[name] is snapshot]
             for row in (row for rows in in_parallel(matching, snapshot.parts) for row in rows):

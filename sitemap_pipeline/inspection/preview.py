@@ -5,9 +5,11 @@ from typing import Any
 from sitemap_pipeline.chunks.duplicates import find_duplicates
 from sitemap_pipeline.chunks.planning import Options, plan_source
 from sitemap_pipeline.chunks.source_pages import SourcePages
-from sitemap_pipeline.errors import SitemapError, StoreError
+from sitemap_pipeline.chunks.source_plan import SourcePlan
+from sitemap_pipeline.errors import Refused, SitemapError, StoreError
+from sitemap_pipeline.generation.activity import source_activity
 from sitemap_pipeline.generation.releasing import origin_warnings
-from sitemap_pipeline.generation.run import Run
+from sitemap_pipeline.generation.run import Run, check_settings
 from sitemap_pipeline.inspection.status import activity
 from sitemap_pipeline.publication.pointer import Pointer
 from sitemap_pipeline.publication.site_store import SiteStore
@@ -24,13 +26,14 @@ def check_site(home: SiteStore) -> tuple[dict[str, Any], int]:
     """The report, and the exit status of the worst problem in it."""
     errors: list[SitemapError] = []
     try:
-        home.publications.pointer()
+        home.publications.demand_ownership()
         settings = home.settings.current()
         home.store.probe()
-    except StoreError as error:
+    except (StoreError, Refused) as error:
         errors.append(error)
         settings = home.site.settings
     store = {"location": str(home.store), "ok": not errors}
+    check_settings(home.site, settings)
     run = Run(SiteStore(home.site, MemoryStore()), "check", settings, Pointer())
     origins = list(dict.fromkeys(culture.origin for culture in run.cultures.values()))
     sources = []
@@ -54,17 +57,19 @@ def check_site(home: SiteStore) -> tuple[dict[str, Any], int]:
 
 
 def _preview(run: Run, name: str) -> tuple[Tally, list[str]]:
-    home, chosen, now = run.home, run.sources[name], run.home.clock()
+    home, chosen, now = run.site_store, run.sources[name], run.site_store.clock()
     if not chosen:
         return Tally(), []
     size = run.settings.batch_size
     _, snapshot = take_snapshot(
-        run.reads.parts, home.site, name, run.cultures, chosen, batch_size=size, now=now, most_rows=PREVIEW_ROWS
+        run.parts, home.site, name, run.all_cultures, batch_size=size, now=now, label=0, most_rows=PREVIEW_ROWS
     )
     cultures = {culture: run.cultures[culture] for culture in chosen}
-    pages = SourcePages(run.reads.parts, name, cultures, dict.fromkeys(chosen, snapshot), home.site.robots)
+    pages = SourcePages(run.parts, name, cultures, dict.fromkeys(chosen, snapshot), home.site.robots)
     pages = pages.without(find_duplicates([pages]))
-    tally = plan_source(pages, [], Options(run.settings.urls_per_file, run.settings.hreflang, now)).activity
+    planned = plan_source(pages, [], Options(run.settings.urls_per_file, run.settings.hreflang, now))
+    counts = {name: sum(c.urls for c in planned.chunks if c.culture == name and not c.news) for name in chosen}
+    tally = source_activity(dict.fromkeys(chosen, snapshot), SourcePlan(left_out=planned.activity), counts).total
     views = map(pages.window(0).view, chosen) if snapshot.parts else []
     first = [[view.base + path for path in view.rows["path"].filter(view.listed)[:PREVIEW_URLS]] for view in views]
     # The default culture's first pages, and one from another culture.

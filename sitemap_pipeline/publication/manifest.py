@@ -1,13 +1,16 @@
-"""A manifest lists a whole set of sitemap files."""
+"""A manifest lists a whole set of sitemap files, and the reads of the sources that they were built from."""
 
-from collections import Counter
-
-from sitemap_pipeline.config.types import fold
 from sitemap_pipeline.protocol.cultures import Culture
+from sitemap_pipeline.publication import public_names
 from sitemap_pipeline.publication.records import Record, Value, digest_of
+
+Counts = dict[str, dict[str, int]]
+"""Numbers of URLs, by source and then by culture."""
 
 
 class Chunk(Value):
+    """One sitemap file. It holds a source's pages in one culture, from `first_key` to `last_key` in row key order."""
+
     source: str
     culture: str
     news: bool = False
@@ -16,21 +19,21 @@ class Chunk(Value):
     base_path: str = ""
     urls: int
     size: int
-    """Uncompressed bytes."""
+    """The file's size in bytes, uncompressed."""
     first_key: str
     last_key: str
     fingerprint: str
     """Covers all that shapes the bytes."""
     key: str = ""
-    """Where the gzip bytes are stored. Empty while the chunk is only planned."""
+    """The object key of its gzip bytes. It is empty while the chunk is only planned."""
 
     @property
     def name(self) -> str:
-        return f"sitemap-{self.source}-{fold(self.culture)}{'-news' * self.news}-{self.number}.xml"
+        return public_names.chunk_name(self.source, self.culture, self.number, news=self.news)
 
     @property
     def url(self) -> str:
-        return f"{self.origin}{self.base_path}/{self.name}"
+        return self.origin + public_names.path_of(self.base_path, self.name)
 
     @property
     def digest(self) -> str:
@@ -50,26 +53,34 @@ class Manifest(Record):
     """The absolute URLs of other programs' sitemaps, which the index on their host lists too."""
     cultures: dict[str, Culture]
     urls_per_file: int
+    saved_scope: dict[str, str] = {}
+    """Those of the settings that choose a set's URLs which an operator had saved. The drop guard compares them."""
     snapshots: dict[str, dict[str, str]]
-    """For each enabled source, the key of the snapshot behind each of its cultures."""
+    """For each enabled source, the object key of the snapshot behind each of its cultures."""
+    plans: dict[str, str] = {}
+    """For each enabled source, the object key of the plan that says what became of its pages."""
     chunks: list[Chunk]
     news_expires_at: int | None = None
     """When the oldest article in a news file becomes too old for it."""
 
     @property
     def urls(self) -> int:
-        return sum(self.counts().values())
+        return sum(chunk.urls for chunk in self.chunks if not chunk.news)
 
-    def counts(self) -> Counter[tuple[str, str]]:
-        """URLs by source and culture. News files only repeat URLs."""
-        counts: Counter[tuple[str, str]] = Counter()
+    def counts(self) -> Counts:
+        """Count the URLs of each enabled source and culture. News files only repeat URLs."""
+        counts = {source: dict.fromkeys(cultures, 0) for source, cultures in self.snapshots.items()}
         for chunk in self.chunks:
-            counts[chunk.source, chunk.culture] += 0 if chunk.news else chunk.urls
+            if not chunk.news:
+                counts[chunk.source][chunk.culture] += chunk.urls
         return counts
 
     def serves_the_same_as(self, other: "Manifest") -> bool:
-        ours, theirs = ([(chunk.url, chunk.digest) for chunk in each.chunks] for each in (self, other))
-        return ours == theirs and self.canonical_origin == other.canonical_origin
+        return self._served() == other._served()
 
     def origins(self) -> list[str]:
         return list(dict.fromkeys([self.canonical_origin, *(culture.origin for culture in self.cultures.values())]))
+
+    def _served(self) -> object:
+        files = [(chunk.url, chunk.digest) for chunk in self.chunks]
+        return self.canonical_origin, self.base_path, self.index_name, self.extra_sitemaps, files

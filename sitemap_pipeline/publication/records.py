@@ -1,42 +1,67 @@
-"""The two ways that things are stored: immutable objects named by their content, and small cells that are swapped."""
+"""The two ways in which things are stored: immutable objects named by their content, and small cells that are swapped.
+
+An object's key is `<folder>/<label>-<SHA-256 of its bytes>`, so whoever loads it can tell that it is whole. A cell is
+one record under a fixed key, such as `pointer.json`, and changes only by compare-and-swap.
+"""
 
 import json
 import random
 import time
 from collections.abc import Callable
 from hashlib import sha256
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from sitemap_pipeline.errors import Conflict, Damaged, StoreError
 from sitemap_pipeline.store import Store
 
-FORMAT = 1
+FORMAT = 2
+SWAP_ATTEMPTS = 30
+
+
+class DamagedObject(Damaged):
+    """The stored object under `object_key` is missing, or is not what was written."""
+
+    def __init__(self, object_key: str, problem: str) -> None:
+        super().__init__(
+            f"A file in the store's {folder_of(object_key)} folder {problem}. Generate again to rebuild it."
+        )
+        self.object_key = object_key
 
 
 def object_key(folder: str, label: int | str, data: bytes) -> str:
-    """The label is the pointer sequence that the writer planned from, or else unique. `sweep` tells why."""
+    """Name an object. The label is the pointer's sequence when its writer began, or else unique; `sweep` tells why."""
     return f"{folder}/{label}-{sha256(data).hexdigest()}"
+
+
+def folder_of(key: str) -> str:
+    return key.partition("/")[0]
 
 
 def digest_of(key: str) -> str:
     return key.rpartition("-")[2]
 
 
+def digest_of_json(value: object) -> str:
+    """Digest plain data, such as the settings that shaped something."""
+    return sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
 def save(store: Store, folder: str, label: int | str, data: bytes) -> str:
+    """Store an object, and return its key."""
     key = object_key(folder, label, data)
     store.put(key, data)
     return key
 
 
 def load(store: Store, key: str) -> bytes:
+    """Return an object's bytes, checked against its name."""
     found = store.get(key)
-    noun = key.partition("/")[0].removesuffix("s")
     if found is None:
-        raise Damaged(f"A {noun} is missing from the store. Generate again to rebuild it.")
+        raise DamagedObject(key, "is missing")
     if sha256(found.data).hexdigest() != digest_of(key):
-        raise Damaged(f"A {noun} in the store is not what was written. Generate again to rebuild it.")
+        raise DamagedObject(key, "is not what was written")
     return found.data
 
 
@@ -49,10 +74,14 @@ def is_intact(store: Store, key: str) -> bool:
 
 
 class Value(BaseModel):
+    """Immutable data that is stored as part of a record."""
+
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True, defer_build=True)
 
 
 class Record(Value):
+    """Data that is stored by itself, as JSON with the number of its format."""
+
     format: int = FORMAT
 
     def encode(self) -> bytes:
@@ -60,16 +89,17 @@ class Record(Value):
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
+        """Read a record of any released format. Only the pointer differs by more than new fields: see `format_1`."""
         try:
-            fields = json.loads(data)
-            if fields["format"] == FORMAT:
-                return cls.model_validate(fields)
+            fields: dict[str, Any] = json.loads(data)
+            if fields["format"] <= FORMAT:
+                return cls.model_validate(fields | {"format": FORMAT})
         except (ValueError, KeyError, TypeError):
             raise Damaged(
                 f"The store's {cls.__name__.lower()} record cannot be read. Put it back from a backup, or delete it."
             ) from None
         raise StoreError(
-            f"The store is in format {fields['format']}, and this release reads format {FORMAT}. "
+            f"The store is in format {fields['format']}, and this release reads formats up to {FORMAT}. "
             "Upgrade sitemap-pipeline. Nothing was changed."
         )
 
@@ -94,15 +124,19 @@ class Cell(Generic[R]):
         return self.read_versioned()[0]
 
     def read_versioned(self) -> tuple[R, str | None]:
+        """Return the record, and the version that `swap` expects."""
         found = self._store.get(self._key)
         if found is None:
             return self._empty, None
         try:
-            return self._empty.decode(found.data), found.version
+            return self.decode(found.data), found.version
         except Damaged:
             if not self._disposable:
                 raise
             return self._empty, found.version
+
+    def decode(self, data: bytes) -> R:
+        return self._empty.decode(data)
 
     def write(self, value: R) -> None:
         self._store.put(self._key, value.encode())
@@ -118,10 +152,14 @@ class Cell(Generic[R]):
                 raise
 
     def update(self, change: Callable[[R], R]) -> R:
-        """Apply a change to the newest value, again if someone else gets in between."""
-        for attempt in range(30):
+        """Apply a change to the newest value, and again if someone else gets in between.
+
+        A change that returns its argument writes nothing.
+        """
+        for attempt in range(SWAP_ATTEMPTS):
             old, version = self.read_versioned()
-            if (new := change(old)) is old:
+            new = change(old)
+            if new is old:
                 return old
             try:
                 self.swap(new, expected=version)

@@ -5,26 +5,36 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sitemap_pipeline.config.loading import parse_settings
-from sitemap_pipeline.config.settings import Settings
+from sitemap_pipeline.config.settings import Settings, spelled
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import ConfigError, nearest
 from sitemap_pipeline.protocol.cultures import resolve_cultures
-from sitemap_pipeline.publication.pointer import Publications
+from sitemap_pipeline.publication.pointer_cell import PointerCell
 from sitemap_pipeline.publication.records import Cell, Record
 from sitemap_pipeline.store import Store
 
+# An operator who saves one of these asks for the URLs that it takes away to go.
+SCOPE_SETTINGS = ("sources", "cultures", "culture_subdomains", "canonical_origin")
+
 
 class Saved(Record):
+    """The contents of `settings.json`."""
+
     version: int = 0
     values: dict[str, Any] = {}
     delivery_changed_at: int = 0
     """Live and published files have clocks of their own; Last-Modified must not go back between them."""
 
+    def scope(self) -> dict[str, str]:
+        """Return the saved ones among the settings that choose a set's URLs, as one would type them."""
+        return {name: spelled(self.values[name]) for name in SCOPE_SETTINGS if name in self.values}
+
 
 class SavedSettings:
-    def __init__(self, site: Site, store: Store) -> None:
+    def __init__(self, site: Site, store: Store, pointer_cell: PointerCell) -> None:
         self._site = site
         self._store = store
+        self._pointer_cell = pointer_cell
         self._cell = Cell(store, "settings.json", Saved(), disposable=False)
 
     def read(self) -> tuple[Settings, Saved]:
@@ -53,7 +63,9 @@ class SavedSettings:
                 delivery_changed_at=int(time.time()) + 1 if switched else old.delivery_changed_at,
             )
 
-        Publications(self._store).pointer()  # refuses a store of a newer format
+        # A save that is refused, for whatever reason, writes nothing at all.
+        self._pointer_cell.demand_ownership(self._pointer_cell.read())
         change(self._cell.read())
+        self._pointer_cell.claim()
         self._store.probe()
         return parse_settings(self._site, self._cell.update(change).values)

@@ -10,7 +10,8 @@ from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.protocol import limits, robots
 from sitemap_pipeline.protocol.cultures import hreflang_codes
 from sitemap_pipeline.publication.lock import RunLock
-from sitemap_pipeline.publication.pointer import Publications
+from sitemap_pipeline.publication.pointer_cell import PointerCell
+from sitemap_pipeline.publication.publications import Publications
 from sitemap_pipeline.publication.saved_settings import SavedSettings
 from sitemap_pipeline.publication.work import Work
 from sitemap_pipeline.store import Store, open_store
@@ -21,8 +22,9 @@ class SiteStore:
         self.site = site
         self.store = store
         self.clock = clock
-        self.publications = Publications(store, clock=clock)
-        self.settings = SavedSettings(site, store)
+        pointer_cell = PointerCell(site, store)
+        self.settings = SavedSettings(site, store, pointer_cell)
+        self.publications = Publications(store, pointer_cell, self.settings, clock)
         self.lock = RunLock(store, clock=clock)
         self.work = Work(store)
 

@@ -1,6 +1,7 @@
-"""What the steps of a generation hand to one another. It is in the store, because steps may share no disk or run."""
+"""The small records in the store that belong to work in progress, and not to a publication."""
 
 from collections import Counter
+from hashlib import sha256
 from typing import Self
 
 from sitemap_pipeline.config.settings import Settings
@@ -64,7 +65,6 @@ class Snapshot(Record):
 
     recipe: str
     """A digest of all that shaped the pages. A snapshot made by another recipe is out of date."""
-    read_at: float
     parts: list[Part]
     tallies: dict[str, Tally]
     """By the row's culture, EVERY_CULTURE or UNKNOWN_CULTURE."""
@@ -73,32 +73,19 @@ class Snapshot(Record):
         return self.tallies.get(EVERY_CULTURE, Tally()) + self.tallies.get(culture, Tally())
 
 
-class Latest(Record):
-    snapshots: dict[str, tuple[float, str]] = {}
-    """By culture: when the read began, and the snapshot's key."""
-
-
 class Pin(Record):
-    """What a run found when it began. It plans from these throughout."""
+    """The settings and the pointer as a run found them when it began. All of its steps plan from these."""
 
     settings: Settings | None = None
+    saved_scope: dict[str, str] = {}
     pointer: Pointer = Pointer()
     started_at: float = 0
 
 
-class Candidate(Record):
-    """The set that was built last."""
+class Refusal(Record):
+    """The gate refused a set that was built from one run's reads."""
 
-    manifest: str = ""
-    sequence: int = -1
-    recipe: str = ""
-    built_at: float = 0
-    files_written: int = 0
-    activity: dict[str, Tally] = {}
-
-
-class Success(Record):
-    at: float = 0
+    refused: bool = False
 
 
 class Announced(Record):
@@ -107,17 +94,25 @@ class Announced(Record):
     manifest: str | None = None
     outbox: list[str] = []
     not_before: float = 0
+    paused_at: float = 0
+    """When `not_before` was set. A pause that began in the future is ignored."""
+
+
+class Swept(Record):
+    """When the store was last swept."""
+
+    at: float = 0
 
 
 class Work:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.candidate = Cell(store, "work/candidate.json", Candidate())
-        self.success = Cell(store, "work/success.json", Success())
         self.announced = Cell(store, "work/indexnow.json", Announced())
-
-    def latest(self, source: str) -> Cell[Latest]:
-        return Cell(self._store, f"latest/{source}.json", Latest())
+        self.swept = Cell(store, "work/swept.json", Swept())
 
     def pin(self, run_id: str) -> Cell[Pin]:
         return Cell(self._store, f"pins/{run_id}.json", Pin())
+
+    def refusal(self, sequence: int, run_id: str) -> Cell[Refusal]:
+        """Return the mark of a run's refused reads. It is named like an object, and goes once the pointer moves on."""
+        return Cell(self._store, f"refusals/{sequence}-{sha256(run_id.encode()).hexdigest()}", Refusal())

@@ -20,7 +20,7 @@ class Parts:
         self._kept: dict[str, pl.DataFrame] = {}
         self._sizes: list[int] = []
 
-    def save(self, label: str, pages: pl.DataFrame) -> Part:
+    def save(self, label: int, pages: pl.DataFrame) -> Part:
         pages, data = pages.rechunk(), io.BytesIO()
         pages.write_parquet(data, compression="lz4", statistics=False)
         key = save(self.store, "parts", label, data.getvalue())

@@ -1,12 +1,10 @@
 """Read a source once, and store its pages as a snapshot."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import asdict
 from datetime import UTC, datetime
-from hashlib import sha256
-from uuid import uuid4
 
 import polars as pl
 
@@ -14,13 +12,14 @@ from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import SourceError
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol.cultures import Culture
-from sitemap_pipeline.publication.records import save
-from sitemap_pipeline.publication.work import UNKNOWN_CULTURE, Part, Snapshot, Tally
-from sitemap_pipeline.sources.feed import batches
+from sitemap_pipeline.publication.records import digest_of_json, save
+from sitemap_pipeline.publication.work import Part, Snapshot, Tally
+from sitemap_pipeline.sources.feed import Reader, batches
 from sitemap_pipeline.sources.pages import Normaliser, leave_out
 from sitemap_pipeline.sources.parts import Parts
 from sitemap_pipeline.sources.readers import query_of, reader
 from sitemap_pipeline.sources.sorting import size_of, sorted_by_key
+from sitemap_pipeline.sources.sql import database_address
 from sitemap_pipeline.sources.tallies import tally_pages
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN, HiddenBranches
 from sitemap_pipeline.sources.unique_keys import with_unique_keys
@@ -30,10 +29,22 @@ NORMALISER_VERSION = 1
 PART_ROWS = 50_000
 PART_BYTES = 16 << 20
 
+_NOT_SHAPING = {"description", "deps", "timeout", "max_drop_percent", "cultures", "refresh_minutes"}
 
-def recipe(site: Site, name: str) -> str:
-    source = site.sources[name].model_dump(exclude={"description", "deps", "timeout", "max_drop_percent", "cultures"})
-    return sha256(json.dumps([NORMALISER_VERSION, source, query_of(site, name)]).encode()).hexdigest()
+
+def recipe(site: Site, name: str, cultures: Mapping[str, Culture]) -> str:
+    """Digest all that decides which pages a source's rows give. `cultures` are all of the site's."""
+    source = site.sources[name]
+    return digest_of_json(
+        {
+            "version": NORMALISER_VERSION,
+            "source": source.model_dump(exclude=_NOT_SHAPING),
+            "query": query_of(site, name),
+            "database": database_address(site, site.database_of(name)) if source.is_sql else None,
+            "site": site.model_dump(include={"cultures", "base_path", "trailing_slash", "x_default"}),
+            "cultures": [asdict(culture) for culture in cultures.values()],
+        }
+    )
 
 
 def take_snapshot(
@@ -41,29 +52,28 @@ def take_snapshot(
     site: Site,
     name: str,
     cultures: Mapping[str, Culture],
-    chosen: Collection[str],
     *,
     batch_size: int,
     now: float,
+    label: int,
+    read: Reader | None = None,
     most_rows: int | None = None,
     progress: Callable[[int], None] = lambda rows: None,
 ) -> tuple[str, Snapshot]:
-    """The snapshot of the chosen cultures, and its key."""
-    source, label = site.sources[name], uuid4().hex
+    """Return the snapshot's object key, and the snapshot."""
+    source = site.sources[name]
     normalise = Normaliser(site, name, cultures, now=datetime.fromtimestamp(now, UTC))
     branches = HiddenBranches([path for path, override in source.overrides.items() if override.hide_children])
     tallies: dict[str, Tally] = defaultdict(Tally)
 
     def pages() -> Iterator[pl.DataFrame]:
         count = 0
-        read = reader(site, name, batch_size=batch_size)
-        with closing(batches(read, timeout=source.timeout, waiting=lambda: progress(count))) as rows:
+        rows_of = read or reader(site, name, batch_size=batch_size)
+        with closing(batches(rows_of, timeout=source.timeout, waiting=lambda: progress(count))) as rows:
             for batch in rows:
                 found = normalise(batch if most_rows is None else batch.head(most_rows - count))
                 count += found.height
                 progress(count)
-                if "culture" in found.columns:
-                    found = found.filter(pl.col("culture").is_in([*chosen, UNKNOWN_CULTURE]).fill_null(True))
                 yield branches.collect(found)
                 if count == most_rows:
                     break
@@ -84,7 +94,7 @@ def take_snapshot(
         raise SourceError(f'{site.where("sources", name)}: source "{name}" could not be read: {error}') from None
     for culture, tally in normalise.bad_values.items():
         tallies[culture] += tally
-    snapshot = Snapshot(recipe=recipe(site, name), read_at=now, parts=stored, tallies=tallies)
+    snapshot = Snapshot(recipe=recipe(site, name, cultures), parts=stored, tallies=tallies)
     return save(parts.store, "snapshots", label, snapshot.encode()), snapshot
 
 

@@ -19,7 +19,7 @@ CHECKS = {
     "hreflang_reciprocal": "Every version of a page lists the same alternates, itself included.",
     "complete": "Every enabled source and culture is there, and the set is not empty.",
     "rejected_rows": "No source had all its rows rejected, or over 100 and over 5% of them.",
-    "drop_guard": "No source and culture of 100 URLs or more lost over max_drop_percent of them.",
+    "drop_guard": "No source, culture or set lost too many of its URLs, at once or over the last 7 days.",
 }
 
 

@@ -11,7 +11,7 @@ from sitemap_pipeline.validation.findings import Finding
 
 REJECTED_ROWS = 100
 REJECTED_PERCENT = 5
-DROP_FROM_URLS = 100
+SWITCHED_OFF = "its culture is switched off, or is not one of this source's"
 
 
 def enabled_pairs(site: Site, settings: Settings) -> dict[str, list[str]]:
@@ -46,33 +46,12 @@ def check_complete(
 def check_rejected(activity: Mapping[str, Tally]) -> Iterator[Finding]:
     for source, tally in activity.items():
         rejected, unknown = tally.rejected, tally.left_out.get(OTHER_CULTURE, 0)
+        rows = tally.rows - tally.left_out.get(SWITCHED_OFF, 0)
         if tally.rows and unknown == tally.rows:
             yield Finding("rejected-rows", "", 0, f'no row of source "{source}" has one of the site\'s cultures')
         elif rejected and (
-            rejected + unknown >= tally.rows
-            or (rejected > REJECTED_ROWS and 100 * rejected > REJECTED_PERCENT * tally.rows)
+            rejected + unknown >= rows or (rejected > REJECTED_ROWS and 100 * rejected > REJECTED_PERCENT * rows)
         ):
             examples = "; ".join([str(each) for each in tally.examples if each.reason.startswith(REJECTED)][:3])
-            message = f'source "{source}" had {rejected:,} of {tally.rows:,} rows rejected, such as {examples}'
+            message = f'source "{source}" had {rejected:,} of {rows:,} rows rejected, such as {examples}'
             yield Finding("rejected-rows", "", 0, message, rejected)
-
-
-def drops(current: Manifest | None, manifest: Manifest) -> Iterator[tuple[str, str, int, int]]:
-    """Source, culture, and URLs before and after, wherever a large one that is still enabled has shrunk."""
-    after = manifest.counts()
-    for (source, culture), before in (current.counts() if current else {}).items():
-        if (
-            before >= DROP_FROM_URLS
-            and culture in manifest.snapshots.get(source, {})
-            and after[source, culture] < before
-        ):
-            yield source, culture, before, after[source, culture]
-
-
-def check_drops(site: Site, settings: Settings, current: Manifest | None, manifest: Manifest) -> Iterator[Finding]:
-    for source, culture, before, after in drops(current, manifest):
-        limit = site.sources[source].max_drop_percent
-        limit = settings.max_drop_percent if limit is None else limit
-        if 100 * (before - after) > limit * before:
-            lost = f"{(before - after) / before:.0%} of its URLs ({before:,} to {after:,})"
-            yield Finding("drop", "", 0, f'source "{source}" in {culture} lost {lost}, and the limit is {limit:g}%')

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from sitemap_pipeline.chunks.boundaries import Cutter, Rows
 from sitemap_pipeline.protocol import limits
+from sitemap_pipeline.publication.indexes import indexes_of
 from sitemap_pipeline.sources import snapshots
 from sitemap_pipeline_tests.support.crawler import InProcess, crawl
 from sitemap_pipeline_tests.support.shop import EN_DE, ITEMS, Shop
@@ -62,7 +63,8 @@ def test_4_urls_then_5_at_2_a_file(shop):
 
 def test_a_source_with_no_rows_has_no_file_and_no_index_entry(shop):
     shop.site(sources={"static": {"pages": ["/"]}, "items": ITEMS}).generate()
-    assert shop.manifest.paths() == ["/sitemap.xml", "/sitemap-static.xml", "/sitemap-static-en-us-1.xml"]
+    names = [each.name for each in (*indexes_of(shop.manifest), *shop.manifest.chunks)]
+    assert names == ["sitemap.xml", "sitemap-static.xml", "sitemap-static-en-us-1.xml"]
 
 
 def test_21000_pages_with_30_long_alternates_are_split_under_the_byte_limit(shop):

@@ -1,16 +1,14 @@
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
 from sitemap_pipeline.errors import Conflict, Refused, StoreError
 from sitemap_pipeline.generation import releasing
+from sitemap_pipeline.generation.references import ReceiptRef
 from sitemap_pipeline.generation.run import Run
 from sitemap_pipeline.inspection.diff import diff
-from sitemap_pipeline.inspection.explain import explain
-from sitemap_pipeline.publication.site_store import open_site
-from sitemap_pipeline_tests.support.crawler import InProcess, crawl
+from sitemap_pipeline.publication.manifest import Manifest
+from sitemap_pipeline.publication.publications import LOG_LENGTH
 from sitemap_pipeline_tests.support.faults import Hooked, contents
 from sitemap_pipeline_tests.support.shop import Shop
 
@@ -27,11 +25,12 @@ def test_restore_swaps_the_two_publications_without_the_sources(shop):
     assert shop.paths() == ["/p/2"]
 
 
-def test_an_unchanged_run_keeps_the_pointer_and_the_restore_point(shop):
+def test_an_unchanged_run_keeps_the_publication_and_the_restore_point(shop):
     shop.ids([1]).generate().ids([2]).generate()
-    before = shop.home.store.get("pointer.json")
+    before = [(entry.number, entry.published_at, entry.timeline) for entry in shop.home.publications.pointer().log]
     assert not shop.generate().changed
-    assert (shop.home.store.get("pointer.json"), shop.written) == (before, 0)
+    after = [(entry.number, entry.published_at, entry.timeline) for entry in shop.home.publications.pointer().log]
+    assert (after, shop.written, shop.restore().entry.restored_from) == (before, 0, 1)
 
 
 def test_restore_checks_the_previous_set_first(shop):
@@ -45,27 +44,29 @@ def test_restore_checks_the_previous_set_first(shop):
 def test_a_set_without_a_receipt_is_not_published(shop):
     shop.ids([1]).validated()
     with pytest.raises(Refused, match="not passed validation"):
-        releasing.publish(shop.ids([2]).built())
+        run = shop.ids([2]).built()
+        forged = ReceiptRef(receipt=shop.candidate.manifest, candidate=shop.candidate, changes=None)
+        releasing.publish_set(run, forged)
     assert shop.home.publications.current() is None
 
 
 def test_a_set_damaged_after_its_receipt_is_not_published_by_a_later_run(shop):
-    run = shop.ids([1]).validated()
-    shop.home.store.delete([releasing.candidate_of(run)[1].chunks[0].key])
+    shop.ids([1]).validated()
+    shop.home.store.delete([Manifest.load(shop.home.store, shop.candidate.manifest).chunks[0].key])
     with pytest.raises(Refused, match="missing or damaged"):
-        releasing.publish(Run.begin(shop.home, "later"))
+        releasing.publish_set(shop.begin(), shop.receipt)
 
 
 def test_a_set_built_under_other_settings_is_not_published(shop):
     shop.ids([1]).validated()
     with pytest.raises(Refused, match="settings or the site file changed"):
-        releasing.publish(Run.begin(shop.save(canonical_origin="https://example.org").home, "later"))
+        releasing.publish_set(shop.save(canonical_origin="https://example.org").begin(), shop.receipt)
 
 
 def test_a_run_keeps_the_settings_that_it_began_with(shop):
     run = shop.ids([1, 2]).validated()
     shop.save(urls_per_file=1)
-    releasing.publish(Run.begin(shop.home, run.id))
+    releasing.publish_set(Run.begin(shop.home, run.id), shop.receipt)
     assert len(shop.manifest.chunks) == 1
 
 
@@ -74,7 +75,7 @@ def test_a_slow_run_cannot_undo_a_restore(tmp_path, store):
     slow = shop.ids([3]).validated()
     shop.restore()
     with pytest.raises(Conflict):
-        releasing.publish(slow)
+        releasing.publish_set(slow, shop.receipt)
     assert shop.paths() == ["/p/1"]
 
 
@@ -98,26 +99,69 @@ def test_a_swap_that_landed_but_seemed_to_fail_counts_once(shop):
 
     shop.store = Hooked(shop.home.store, time_out)
     shop.site().ids([1]).generate().ids([2]).generate().restore()
-    assert (shop.paths(), shop.home.publications.pointer().sequence) == (["/p/1"], 3)
+    assert (shop.paths(), shop.home.publications.pointer().current.number) == (["/p/1"], 3)
 
 
 def test_a_store_of_a_newer_format_is_refused_and_left_as_it_is(shop):
     store = shop.ids([1]).generate().home.store
-    store.put("pointer.json", json.dumps({"format": 2, "head": "x"}).encode())
+    store.put("pointer.json", json.dumps({"format": 3, "head": "x"}).encode())
     before = contents(store)
     for action in (shop.generate, shop.restore, lambda: shop.sweep(grace=0), lambda: shop.save(hreflang=False)):
-        with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+        with pytest.raises(StoreError, match=r"format 3.*Upgrade"):
             action()
-    assert "format 2" in shop.cli("generate", status=1).stderr
+    assert "format 3" in shop.cli("generate", status=1).stderr
     assert contents(store) == before
 
 
-def test_a_store_of_format_1_opens_whole(tmp_path):
-    shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "site")
-    home = open_site(tmp_path / "site" / "sitemap.yaml")
-    pages = {f"https://example.com{prefix}/{page}" for prefix in ("", "/de") for page in ("a", "b", "c")}
-    assert crawl(InProcess(home)) == pages
-    assert home.settings.current().urls_per_file == 2
-    assert diff(home, limit=None)["added"] == ["https://example.com/c", "https://example.com/de/c"]
-    assert explain(home, "/de/c")["key"] == "/c"
-    assert home.publications.restore(run_id="restore").manifest.urls == 4
+def test_the_log_keeps_as_many_sets_whole_as_the_setting_says(shop):
+    shop.save(keep_publications=3)
+    for number in range(1, 6):
+        shop.ids([number]).generate()
+    log = shop.home.publications.pointer().log
+    assert [(entry.number, entry.is_kept) for entry in log] == [(5, True), (4, True), (3, True), (2, False), (1, False)]
+    assert log[0].counts == {"items": {"en-US": 1}}
+    shop.sweep(grace=0)
+    assert diff(shop.home, limit=None, number=3)["removed"] == ["https://example.com/p/3"]
+    with pytest.raises(Refused, match=r"no publication 2 to restore\. Those that are kept: 5, 4, 3"):
+        shop.restore(2)
+    with pytest.raises(Refused, match="is the current one already"):
+        shop.restore(5)
+    shop.restore()
+    shop.sweep(grace=0)
+    assert (shop.restore(3).entry.number, shop.paths()) == (7, ["/p/3"])
+
+
+def test_the_log_stays_short(shop):
+    for number in range(LOG_LENGTH):
+        shop.ids([number]).generate()
+    for _ in range(LOG_LENGTH + 3):
+        shop.restore()
+    assert len(shop.home.publications.pointer().log) == LOG_LENGTH
+
+
+def test_the_publications_command(shop):
+    for number in range(3):
+        shop.ids(range(number + 1)).generate()
+    listed = shop.cli("publications", "--json").json
+    assert [[row[name] for name in ("number", "urls", "files", "current", "restorable")] for row in listed] == [
+        [3, 3, 1, True, True],
+        [2, 2, 1, False, True],
+        [1, 1, 1, False, False],
+    ]
+    assert shop.cli("diff", "--from", 2, "--json").json["added"] == ["https://example.com/p/2"]
+
+
+@pytest.mark.parametrize("origin", ["https://staging.example.com", "https://example.com"])
+def test_a_site_of_another_environment_may_only_read(shop, origin):
+    before = contents(shop.ids([1]).generate().ids([2]).generate().home.store)
+    shop.site(environment="staging", settings={"canonical_origin": origin})
+    for action in (shop.generate, shop.restore, lambda: shop.sweep(grace=0), lambda: shop.save(allow_crawling=False)):
+        with pytest.raises(Refused, match='belongs to the environment "production"'):
+            action()
+    assert (contents(shop.home.store), shop.paths()) == (before, ["/p/2"])
+
+
+def test_production_does_not_take_over_a_store_in_which_staging_has_only_saved(shop):
+    shop.site(environment="Staging").save(allow_staging_hosts=True)
+    with pytest.raises(Refused, match='belongs to the environment "staging"'):
+        shop.site().ids([1]).generate()

@@ -141,12 +141,12 @@ def test_a_passing_fault_at_the_flip_publishes_once(s3, fault):
 
     s3.answer = once
     assert s3.shop.generate().paths() == ["/p/2"]
-    assert s3.shop.home.publications.pointer().sequence == 2
+    assert s3.shop.home.publications.pointer().current.number == 2
 
 
 @pytest.mark.parametrize(("status", "code"), [(403, "AccessDenied"), (503, "SlowDown")])
 def test_a_lasting_fault_leaves_the_old_set(s3, status, code):
-    s3.answer = lambda request: error(status, code) if "/chunks/1-" in request.path else s3.passed(request)
+    s3.answer = lambda request: error(status, code) if "/chunks/2-" in request.path else s3.passed(request)
     with pytest.raises(StoreError, match=code):
         s3.shop.generate()
     assert s3.shop.paths() == ["/p/1"]
@@ -184,4 +184,4 @@ def test_publishers_and_restorers_racing_with_no_lock_leave_a_whole_set(tmp_path
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(race, range(3)))
-    assert 0 < len(flips) <= shops[0].home.publications.pointer().sequence - 2
+    assert 0 < len(flips) <= shops[0].home.publications.pointer().current.number - 2

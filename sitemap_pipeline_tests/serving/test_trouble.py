@@ -101,7 +101,7 @@ def test_a_name_from_a_newer_index_works_at_once(shop, store):
     shop.ids(range(31))
     run = shop.validated()
     assert get(CHUNK(31)).status_code == 404
-    releasing.publish(run)
+    releasing.publish_set(run, shop.receipt)
     assert get(CHUNK(31)).status_code == 200
 
 

@@ -51,17 +51,19 @@ def stock(shop):
     return shop.rows({"slug": number, "lastmod": "2024-03-05"} for number in (1, 2, 3))
 
 
-def damage(home, kind):
-    """Most kinds are stored under their own digest, as a faulty renderer would, so that no digest gives them away."""
-    store, candidate = home.store, home.work.candidate.read()
+def damage(store, candidate, kind):
+    """Returns the damaged candidate. Most kinds are stored under their own digest, as a faulty renderer would store
+    them, so that no digest gives them away."""
     manifest = Manifest.load(store, candidate.manifest)
     chunk = manifest.chunks[-1]
     stored = store.get(chunk.key).data
     if kind == "missing":
-        return store.delete([chunk.key])
+        store.delete([chunk.key])
+        return candidate
     if kind in ("truncated", "replaced"):
-        return store.put(chunk.key, stored[:-20] if kind == "truncated" else store.get(manifest.chunks[0].key).data)
+        store.put(chunk.key, stored[:-20] if kind == "truncated" else store.get(manifest.chunks[0].key).data)
+        return candidate
     data = stored[:-20] if kind == "truncated gzip" else gzip.compress(EDITS[kind][1](gzip.decompress(stored)), 1)
     chunks = [*manifest.chunks[:-1], chunk.model_copy(update={"key": save(store, "chunks", candidate.sequence, data)})]
     key = save(store, "manifests", candidate.sequence, manifest.model_copy(update={"chunks": chunks}).encode())
-    return home.work.candidate.write(candidate.model_copy(update={"manifest": key}))
+    return candidate.model_copy(update={"manifest": key})

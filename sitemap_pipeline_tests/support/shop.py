@@ -11,10 +11,12 @@ from uuid import uuid4
 
 import yaml
 
-from sitemap_pipeline.generation import building, releasing
+from sitemap_pipeline.generation import building, reading, releasing
+from sitemap_pipeline.generation.activity import activity_of
 from sitemap_pipeline.generation.run import Run
+from sitemap_pipeline.generation.sweep import sweep
+from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.site_store import SiteStore, open_site
-from sitemap_pipeline.publication.sweep import sweep
 from sitemap_pipeline_tests.support.crawler import read_pages
 from sitemap_pipeline_tests.support.services import COMMAND
 
@@ -68,27 +70,35 @@ class Shop:
         self.home.settings.save(values)
         return self
 
-    def built(self, *, sources=None, cultures=None):
-        run = Run.begin(self.home, str(uuid4()))
-        for source in run.sources if sources is None else sources:
-            run.read(source, cultures)
-        building.build(run)
+    def begin(self):
+        return Run.begin(self.home, str(uuid4()))
+
+    def read(self, run, *, sources=None, cultures=None, changes_only=False):
+        chosen = run.sources if sources is None else sources
+        reads = (reading.read_source(run, source, cultures, changes_only=changes_only) for source in chosen)
+        return list(filter(None, reads))
+
+    def built(self, **chosen):
+        """Returns the run, and leaves what it built in `candidate`."""
+        run = self.begin()
+        self.candidate = building.build_set(run, self.read(run, **chosen))
         return run
 
     def validated(self, *, allow_drop=False, **chosen):
+        """Returns the run, and leaves the gate's answer in `receipt`."""
         run = self.built(**chosen)
-        releasing.validate(run, allow_drop=allow_drop).demand_pass()
+        self.receipt = releasing.check_set(run, self.candidate, allow_drop=allow_drop).demand_pass()
         return run
 
     def generate(self, **options):
-        self.changed = releasing.publish(self.validated(**options))
+        self.changed = releasing.publish_set(self.validated(**options), self.receipt)
         return self
 
-    def restore(self):
-        return self.home.publications.restore(run_id=str(uuid4()))
+    def restore(self, number=None):
+        return self.home.publications.restore(run_id=str(uuid4()), number=number)
 
     def sweep(self, **options):
-        return sweep(self.home.publications, self.home.site.sources, **options)
+        return sweep(self.home, **options)
 
     @property
     def manifest(self):
@@ -96,10 +106,14 @@ class Shop:
 
     @property
     def written(self):
-        return self.home.work.candidate.read().files_written
+        return self.candidate.files_written
+
+    def activities(self):
+        """Of the set that was built last."""
+        return activity_of(self.home.store, Manifest.load(self.home.store, self.candidate.manifest))
 
     def activity(self, source="items"):
-        return self.home.work.candidate.read().activity[source]
+        return self.activities()[source].total
 
     def stored(self):
         return {chunk.name: self.home.store.get(chunk.key).data for chunk in self.manifest.chunks}

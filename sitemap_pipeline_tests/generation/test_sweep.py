@@ -55,17 +55,18 @@ def test_a_sweep_between_validation_and_the_flip_takes_nothing_of_the_new_set(tm
     run = shop.ids([1, 3]).validated()
     shop.clock.ahead = 7200
     shop.sweep()
-    releasing.publish(run)
+    releasing.publish_set(run, shop.receipt)
     assert shop.paths() == ["/p/1", "/p/3"]
 
 
-def test_what_an_active_run_or_a_backfill_needs_is_kept(shop):
+def test_what_an_active_run_needs_is_kept(shop):
     shop.ids([1]).generate()
     run = Run.begin(shop.ids([2]).home, str(uuid4()))
-    run.read("items")
+    reads = shop.read(run)
     shop.clock.ahead = 3 * 86_400
     shop.sweep(active=[run.id])
     assert shop.home.work.pin(run.id).read().settings
+    releasing.publish_set(run, releasing.check_set(run, building.build_set(run, reads)).demand_pass())
     shop.sweep()
     assert shop.generate(sources=[]).paths() == ["/p/2"]
 
@@ -80,7 +81,7 @@ def test_runs_that_keep_failing_leave_nothing_for_good(shop):
     shop.sweep()
     assert Counter(key.partition("/")[0] for key in contents(shop.home.store))["chunks"] == 1
     with pytest.raises((Conflict, Refused, Damaged)):
-        releasing.publish(abandoned)
+        releasing.publish_set(abandoned, shop.receipt)
     assert len(shop.paths()) == 200
 
 
@@ -97,11 +98,10 @@ def test_the_lock_names_its_holder_and_lapses(shop):
 
 def test_a_run_that_lost_the_lock_cannot_overwrite_the_run_that_took_it(shop):
     slow = Run.begin(shop.ids([1]).home, str(uuid4()))
-    slow.read("items")
-    planned = building.plan(slow)
+    planned = building.plan_set(slow, shop.read(slow))
     shop.ids([2]).generate()
-    building.assemble(slow, planned, building.render_batches(slow, planned, planned.batches()))
-    releasing.validate(slow).demand_pass()
+    candidate = building.assemble(slow, planned, building.render_batches(slow, planned, planned.batches()))
+    receipt = releasing.check_set(slow, candidate).demand_pass()
     with pytest.raises(Conflict):
-        releasing.publish(slow)
+        releasing.publish_set(slow, receipt)
     assert shop.paths() == ["/p/2"]

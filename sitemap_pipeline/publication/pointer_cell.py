@@ -1,0 +1,74 @@
+"""Reading and swapping `pointer.json`, and the rule that a store belongs to one environment."""
+
+from sitemap_pipeline.config.site import Site
+from sitemap_pipeline.errors import Conflict, Damaged, Refused
+from sitemap_pipeline.publication import format_1
+from sitemap_pipeline.publication.manifest import Manifest
+from sitemap_pipeline.publication.pointer import Pointer
+from sitemap_pipeline.publication.records import Cell
+from sitemap_pipeline.store import Store
+
+
+class PointerCell(Cell[Pointer]):
+    """Any site may `read` the pointer. One that is about to write anything to the store calls `claim` first."""
+
+    def __init__(self, site: Site, store: Store) -> None:
+        super().__init__(store, "pointer.json", Pointer(), disposable=False)
+        self._site = site
+        self._environment = site.environment.strip().lower()
+        self._last_decoded: tuple[bytes, Pointer] | None = None
+
+    def decode(self, data: bytes) -> Pointer:
+        """The public app reads the pointer each second, so the same bytes are decoded only once."""
+        last = self._last_decoded
+        if last is None or last[0] != data:
+            pointer = format_1.read_pointer(self._store, data) if format_1.is_format_1(data) else Pointer.decode(data)
+            last = self._last_decoded = data, pointer
+        return last[1]
+
+    def demand_ownership(self, pointer: Pointer) -> None:
+        """Raise Refused unless this site's environment may write to the store."""
+        owner = pointer.environment or self._likely_owner(pointer)
+        if owner != self._environment:
+            raise Refused(
+                f'The store {self._store} belongs to the environment "{owner}", and this site\'s is '
+                f'"{self._environment}", so nothing was changed. Give each environment a store of its own.'
+            )
+
+    def claim(self) -> Pointer:
+        """Return the pointer of a store that is ours. A new store, or one of format 1, becomes ours in format 2."""
+
+        def claimed(found: Pointer) -> Pointer:
+            self.demand_ownership(found)
+            if found.environment:
+                return found
+            self._store.probe()
+            format_1.delete_work_cells(self._store)
+            return found.model_copy(update={"sequence": found.sequence + 1, "environment": self._environment})
+
+        return self.update(claimed)
+
+    def flip(self, planned: Pointer, new: Pointer) -> None:
+        """Store the new pointer under the next sequence, unless the pointer has moved on from the planned one."""
+
+        def flipped(found: Pointer) -> Pointer:
+            self.demand_ownership(found)
+            if found != planned:
+                raise moved()
+            return new.model_copy(update={"sequence": planned.sequence + 1, "environment": self._environment})
+
+        self.update(flipped)
+
+    def _likely_owner(self, pointer: Pointer) -> str:
+        """Format 1 named no owner. A staging site may take such a store only if the published origin is its own."""
+        if pointer.current is None or self._site.is_production:
+            return self._environment
+        try:
+            published = Manifest.load(self._store, pointer.current.manifest).canonical_origin
+        except Damaged:
+            return self._environment
+        return self._environment if self._site.settings.canonical_origin in (None, published) else "production"
+
+
+def moved() -> Conflict:
+    return Conflict("The publication changed after this run began, so the run changed nothing. Start it again.")

@@ -7,6 +7,7 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
@@ -78,9 +79,28 @@ class Policy:
         """The site's host that a Host header names, if it names one."""
         return self._by_header.get(header) or self._by_header.get(host_of(header))
 
-    def other_host(self, header: str) -> Host:
-        """How a Host header that names none of the site's hosts is answered."""
+    def host(self, header: str) -> Host:
+        """How a Host header is answered, whether or not it names one of the site's hosts."""
+        if own := self.own_host(header):
+            return own
         return self._other_staging_host if self.site.is_staging(header) else self._other_host
+
+    def claim_to(self, header: str, path: str) -> tuple[bool, bool, int] | None:
+        """How well a request fits this site, as a value to compare with other sites'. None if it does not fit.
+
+        A host of its own beats one that it only redirects, then the right port counts, then the longer base path.
+        """
+        host = self.own_host(header)
+        if host is None or not self.encoded(path).startswith(f"{self.base_path}/"):
+            return None
+        is_exact = host.origin is not None and host.origin.endswith(f"//{header}")
+        return host.redirect_to is None, is_exact, len(self.base_path)
+
+    def encoded(self, path: str) -> str:
+        """A request's decoded path as the site's files are listed. Only the base path can hold an escape."""
+        if "%" in self.base_path and path.startswith(f"{unquote(self.base_path)}/"):
+            return self.base_path + path.removeprefix(unquote(self.base_path))
+        return path
 
     def could_publish(self, path: str) -> bool:
         """Whether the site could ever have an index or a chunk here. No other path is worth a look at the store."""

@@ -1,38 +1,61 @@
 """HTTP answers: content coding, validators and conditional requests."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from email.utils import formatdate, mktime_tz, parsedate_tz
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from isal import isal_zlib
 
+from sitemap_pipeline.serving.files import GZIP_WINDOW, TEXT, XML
+from sitemap_pipeline.serving.gzip_bytes import BytesLost, GzipBytes
+
 Headers = list[tuple[bytes, bytes]]
+RequestHeaders = dict[bytes, bytes]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 
-# A slow client holds this much of a body, and no more.
+# A body is sent in pieces of this size, so that a slow client holds only a few of them.
 PIECE_BYTES = 256 << 10
 
 
+def request_headers(lines: Sequence[tuple[bytes, bytes]]) -> RequestHeaders:
+    """A request's headers by name. One that comes on several lines is joined into one list, as HTTP defines it."""
+    headers = dict(lines)
+    if len(headers) == len(lines):
+        return headers
+    values: dict[bytes, list[bytes]] = {}
+    for name, value in lines:
+        values.setdefault(name, []).append(value)
+    return {name: b", ".join(each) for name, each in values.items()}
+
+
 class Response(NamedTuple):
+    """An answer whose body is either whole or comes in pieces."""
+
     status: int
     headers: Headers
-    body: bytes | Iterable[bytes] = b""
+    body: bytes | Iterator[bytes] = b""
 
     async def send(self, send: Send, *, with_body: bool) -> None:
         await send({"type": "http.response.start", "status": self.status, "headers": self.headers})
-        if with_body and not isinstance(self.body, bytes):
-            for piece in self.body:
-                await send({"type": "http.response.body", "body": piece, "more_body": True})
-        whole = self.body if with_body and isinstance(self.body, bytes) else b""
-        await send({"type": "http.response.body", "body": whole})
+        if not with_body:
+            await send({"type": "http.response.body", "body": b""})
+        elif isinstance(self.body, bytes):
+            await send({"type": "http.response.body", "body": self.body})
+        else:
+            # An answer that ends short of its Content-Length is a failed download to every client.
+            with suppress(BytesLost):
+                for piece in self.body:
+                    await send({"type": "http.response.body", "body": piece, "more_body": True})
+                await send({"type": "http.response.body", "body": b""})
 
 
-def text(status: int, body: bytes, *extra: tuple[bytes, bytes]) -> Response:
-    """Never cached: a 410 otherwise would be, and a switch must take effect at once."""
-    headers = [(b"content-type", b"text/plain; charset=utf-8"), (b"content-length", b"%d" % len(body))]
-    return Response(status, [*headers, (b"cache-control", b"no-store"), *extra], body)
+def text(status: int, body: bytes, *extra: tuple[bytes, bytes], cache_control: str = "no-store") -> Response:
+    """A plain text. By default it is never cached: a 410 otherwise would be, and a switch must take effect at once."""
+    headers = [(b"content-type", TEXT.encode()), (b"content-length", b"%d" % len(body))]
+    return Response(status, [*headers, (b"cache-control", cache_control.encode()), *extra], body)
 
 
 OK = text(200, b"OK\n")
@@ -43,70 +66,76 @@ UNAVAILABLE = text(503, b"Not available at the moment\n", (b"retry-after", b"60"
 
 
 class Variant(NamedTuple):
-    """One file in one coding, at one second."""
+    """The headers of one file in one coding, at one second."""
 
     gzip: bool
     etag: bytes
-    changed_at: int
     not_modified: Response
-    found: Headers
+    headers: Headers
 
-    def is_held_by(self, request: dict[bytes, bytes]) -> bool:
+    def is_held_by(self, request: RequestHeaders, changed_at: int, now: int) -> bool:
+        """Whether the request says that its sender has these bytes already."""
         if (tags := request.get(b"if-none-match")) is not None:
             # With its quotes, the tag is found in a list and behind W/ alike.
             return self.etag in tags or tags.strip() == b"*"
         since = request.get(b"if-modified-since")
-        return since is not None and _seconds(since[:64]) >= self.changed_at
+        # We never send a date that lies in the future, so such a date says nothing about what its sender has.
+        return since is not None and changed_at <= _seconds(since[:64]) <= now
 
-    def with_content(self, data: bytes, size: int) -> Response:
-        headers = [*self.found, (b"content-length", b"%d" % (len(data) if self.gzip else size))]
+    def with_content(self, content: GzipBytes, size: int) -> Response:
+        headers = [*self.headers, (b"content-length", b"%d" % (content.length if self.gzip else size))]
         if not self.gzip:
-            return Response(200, headers, _inflated(data))
-        return Response(200, headers, data if len(data) <= PIECE_BYTES else _pieces(data, PIECE_BYTES))
+            return Response(200, headers, _inflated(content))
+        if content.length <= PIECE_BYTES and (whole := content.in_memory) is not None:
+            return Response(200, headers, whole)
+        return Response(200, headers, content.pieces(PIECE_BYTES))
+
+    def without_content(self, size: int) -> Response:
+        """The answer to HEAD for a file that has not been read, whose gzip length is therefore not known."""
+        if self.gzip:
+            return Response(200, self.headers)
+        return Response(200, [*self.headers, (b"content-length", b"%d" % size)])
 
 
 @lru_cache(maxsize=1024)
-def variant_of(digest: str, changed_at: int, accept_encoding: bytes, now: int) -> Variant:
+def variant_of(digest: str, last_modified: int, cache_control: str, accept_encoding: bytes, now: int) -> Variant:
     gzip = _accepts_gzip(accept_encoding)
-    etag = f'"{digest[:32]}{"-gzip" * gzip}"'.encode()
+    etag = f'"{digest[:32]}-gzip"' if gzip else f'"{digest[:32]}"'
     validators = [
-        (b"etag", etag),
-        (b"last-modified", formatdate(min(changed_at, now), usegmt=True).encode()),
+        (b"etag", etag.encode()),
+        (b"last-modified", formatdate(min(last_modified, now), usegmt=True).encode()),
         # The server's own Date is cached, and could be earlier than Last-Modified.
         (b"date", formatdate(now, usegmt=True).encode()),
         (b"vary", b"Accept-Encoding"),
-        (b"cache-control", b"no-cache"),
+        (b"cache-control", cache_control.encode()),
     ]
-    found = [
-        *validators,
-        (b"content-type", b"application/xml; charset=utf-8"),
-        *[(b"content-encoding", b"gzip")] * gzip,
-    ]
-    return Variant(gzip, etag, changed_at, Response(304, validators), found)
+    headers = [*validators, (b"content-type", XML.encode())]
+    if gzip:
+        headers.append((b"content-encoding", b"gzip"))
+    return Variant(gzip, etag.encode(), Response(304, validators), headers)
 
 
-def _pieces(data: bytes, size: int) -> Iterator[bytes]:
-    return (data[start : start + size] for start in range(0, len(data), size))
-
-
-def _inflated(data: bytes) -> Iterator[bytes]:
-    inflater = isal_zlib.decompressobj(wbits=31)
-    for piece in _pieces(data, PIECE_BYTES // 4):
+def _inflated(content: GzipBytes) -> Iterator[bytes]:
+    inflater = isal_zlib.decompressobj(wbits=GZIP_WINDOW)
+    for piece in content.pieces(PIECE_BYTES // 4):
         while not inflater.eof and (plain := inflater.decompress(piece, PIECE_BYTES)):
             yield plain
             piece = inflater.unconsumed_tail
 
 
 def _accepts_gzip(header: bytes) -> bool:
-    codings = (each.partition(b";") for each in header.lower().replace(b" ", b"").split(b","))
-    wanted = {name: not re.fullmatch(rb"q=0(\.0*)?", weight) for name, _, weight in codings}
-    return wanted.get(b"gzip", wanted.get(b"x-gzip", wanted.get(b"*", False)))
+    is_wanted = {}
+    for coding in header.lower().replace(b" ", b"").split(b","):
+        name, _, weight = coding.partition(b";")
+        is_wanted[name] = not re.fullmatch(rb"q=0(\.0*)?", weight)
+    return next((is_wanted[name] for name in (b"gzip", b"x-gzip", b"*") if name in is_wanted), False)
 
 
 @lru_cache(maxsize=256)
 def _seconds(date: bytes) -> int:
+    """An HTTP date as a Unix time, or -1 for anything else. A date has at most one comma, and a list of them more."""
     try:
         parts = parsedate_tz(date.decode("latin-1"))
-        return mktime_tz(parts) if parts else -1
+        return mktime_tz(parts) if parts and date.count(b",") <= 1 else -1
     except (ValueError, OverflowError, IndexError):
         return -1

@@ -15,7 +15,8 @@ from sitemap_pipeline.validation.file_checks import Place, check_file
 from sitemap_pipeline.validation.findings import Finding
 
 
-def check_indexes(manifest: Manifest, site_robots: Robots, *, now: float) -> Iterator[Finding]:
+def check_indexes(manifest: Manifest, site_robots: Robots, *, now: float, compress: bool = False) -> Iterator[Finding]:
+    """With `compress`, the chunks are delivered as gzip files too, so crawlers must be allowed those names as well."""
     indexes = list(indexes_of(manifest))
     for name, count in Counter(chunk.name for chunk in manifest.chunks).items():
         if count > 1:
@@ -25,6 +26,8 @@ def check_indexes(manifest: Manifest, site_robots: Robots, *, now: float) -> Ite
         yield from check_file(parse(data, index.name), len(data), Place(index.name, now))
     if site_robots.disallow:
         own_urls = [index.url for index in indexes] + [chunk.url for chunk in manifest.chunks]
+        if compress:
+            own_urls += [public_names.compressed(chunk.url) for chunk in manifest.chunks]
         yield from _check_fetchable(manifest, site_robots, own_urls)
 
 

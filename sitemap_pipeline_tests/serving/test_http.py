@@ -1,7 +1,7 @@
 import gzip
 import re
 import time
-from email.utils import parsedate_to_datetime
+from email.utils import formatdate, parsedate_to_datetime
 
 import pytest
 
@@ -97,6 +97,46 @@ def test_changes_within_a_second_and_restores_are_told_apart(shop, get):
         before, after, date = map(parsedate_to_datetime, (held, reply.headers["Last-Modified"], reply.headers["Date"]))
         assert reply.status_code == 200 and before <= after <= date
         held = reply.headers["Last-Modified"]
+
+
+def test_a_header_on_several_lines_is_one_list(get):
+    def reply(*lines):
+        return get.loop.run_until_complete(get.client.get(CHUNK, headers=lines))
+
+    time.sleep(1)
+    first = get(CHUNK).headers
+    for tags in ([first["ETag"], '"x"'], ['"x"', first["ETag"]]):
+        assert reply(*(("If-None-Match", tag) for tag in tags)).status_code == 304
+    assert reply(("Accept-Encoding", "gzip"), ("Accept-Encoding", "br")).headers["Content-Encoding"] == "gzip"
+    assert reply(
+        ("If-Modified-Since", "Mon, 01 Jan 2001 00:00:00 GMT"), ("If-Modified-Since", first["Date"])
+    ).is_success
+
+
+def test_a_run_on_a_clock_that_is_ahead_serves_no_future_time_and_no_wrong_304(shop):
+    shop.clock.ahead = 86_400
+    get = InProcess(shop.ids([1]).generate().home)
+    held = {path: get(path).headers["Last-Modified"] for path in (CHUNK, "/sitemap.xml")}
+    assert all(parsedate_to_datetime(date).timestamp() <= time.time() for date in held.values())
+    assert "lastmod" not in get("/sitemap.xml").text
+    shop.clock.ahead = 0
+    shop.ids([1, 2]).generate()
+    for path, date in held.items():
+        assert get(path, if_modified_since=date).status_code == 200
+
+
+def test_a_date_in_the_future_gets_no_304(get):
+    assert get(CHUNK, if_modified_since=formatdate(time.time() + 3600, usegmt=True)).status_code == 200
+
+
+def test_a_lastmod_appears_once_its_time_has_come(shop, monkeypatch):
+    shop.clock.ahead = 3600
+    get = InProcess(shop.ids([1]).generate().home)
+    early = get("/sitemap.xml")
+    later = time.time() + 3700
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert "lastmod" not in early.text
+    assert "lastmod" in get("/sitemap.xml", if_modified_since=early.headers["Last-Modified"]).text
 
 
 def test_a_deletion_or_a_restore_moves_only_its_chunks_lastmod_forward(shop):

@@ -1,5 +1,6 @@
 import shutil
 import socket
+import tempfile
 import threading
 import time
 from contextlib import ExitStack
@@ -8,11 +9,13 @@ import pytest
 
 from sitemap_pipeline.errors import StoreError
 from sitemap_pipeline.generation import releasing
-from sitemap_pipeline.serving import watcher
+from sitemap_pipeline.serving import app, watcher
 from sitemap_pipeline_tests.support.crawler import InProcess, crawl, on_port
 from sitemap_pipeline_tests.support.faults import Hooked, contents
 from sitemap_pipeline_tests.support.services import public_app, wait_for
+from sitemap_pipeline_tests.support.shop import Shop
 
+CLOSED = "User-agent: *\nDisallow: /\n"
 CHUNK = "/sitemap-items-en-us-{}.xml".format
 
 
@@ -21,6 +24,14 @@ def store(shop):
     shop.site(settings={"urls_per_file": 1}).ids(range(30)).generate().save(indexnow_key="abcd-1234")
     shop.store = Hooked(shop.home.store)
     return shop.site(settings={"urls_per_file": 1}).store
+
+
+@pytest.fixture
+def released():
+    """What a store that hangs waits for."""
+    event = threading.Event()
+    yield event
+    event.set()
 
 
 def down(operation, key, when):
@@ -35,13 +46,90 @@ def test_what_is_known_is_served_while_the_store_is_down(shop, store):
     assert [get(CHUNK(n)).status_code for n in (2, 99)] == [503, 503]
 
 
-def test_with_nothing_known_nothing_is_guessed(shop, store):
+def test_with_nothing_known_only_the_site_files_robots_txt_is_served(shop, store):
     store.hook = down
-    get = InProcess(shop.home)
-    assert {get(path).status_code for path in ("/robots.txt", "/sitemap.xml", "/readyz", "/abcd-1234.txt", "/x")} == {
-        503
-    }
+    get = InProcess(shop.site(robots={"disallow": ["/cart"]}, settings={"cache_seconds": 60}).home)
+    assert {get(path).status_code for path in ("/sitemap.xml", "/readyz", "/abcd-1234.txt", "/x")} == {503}
     assert get("/healthz").status_code == 200
+    robots = get("/robots.txt")
+    assert (robots.status_code, robots.headers["Cache-Control"]) == (200, "no-store")
+    assert "Disallow: /cart\n" in robots.text
+    assert get("/robots.txt", host="staging.example.com").text == CLOSED
+
+
+@pytest.mark.parametrize("saved", [{"allow_crawling": False}, {"serve_sitemaps": False}, {"culture_subdomains": True}])
+@pytest.mark.parametrize("outage", ["fails", "hangs", "is not mounted"])
+def test_after_a_restart_in_an_outage_robots_txt_is_the_last_answer(shop, store, monkeypatch, released, saved, outage):
+    urls = ["https://example.com/robots.txt", "https://en-us.example.com/robots.txt"]
+    get = InProcess(shop.home)
+    get("/robots.txt")
+    shop.save(**saved).generate()
+    last = [(get(url).status_code, get(url).text) for url in urls]
+    if outage == "fails":
+        store.hook = down
+    elif outage == "hangs":
+        monkeypatch.setattr(watcher, "PATIENCE_SECONDS", 0.05)
+        store.hook = lambda *_: released.wait(60)
+    else:
+        shutil.rmtree(store.inner.root)
+    restarted = InProcess(shop.home)
+    assert [(restarted(url).status_code, restarted(url).text) for url in urls] == last
+    assert restarted(CHUNK(1)).status_code == 503
+
+
+def test_the_last_answer_is_kept_elsewhere_if_need_be_and_holds_no_key(shop, store, tmp_path, monkeypatch):
+    (shop.folder / ".sitemap" / "served").write_text("This file stands where the folder would.")
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    InProcess(shop.save(allow_crawling=False).home)("/robots.txt")
+    store.hook = down
+    assert InProcess(shop.home)("/robots.txt").text == CLOSED
+    (kept,) = temporary.rglob("*.json")
+    assert "abcd-1234" not in kept.read_text()
+    kept.write_text("{")
+    assert InProcess(shop.home)("/robots.txt").status_code == 200
+
+
+def test_a_site_file_that_has_become_staging_beats_the_last_answer(shop, store):
+    InProcess(shop.home)("/robots.txt")
+    store.hook = down
+    assert InProcess(shop.site(environment="staging").home)("/robots.txt").text == CLOSED
+
+
+def test_one_sites_outage_leaves_the_other_and_its_own_robots_txt(shop, store, tmp_path):
+    other = Shop(tmp_path / "other").site(name="other", settings={"canonical_origin": "https://other.example"})
+    store.hook = down
+    get = InProcess(other.ids([1]).generate().home, shop.home)
+    assert crawl(get, "https://other.example") == {"https://other.example/p/1"}
+    assert "Sitemap: https://example.com/sitemap.xml" in get("/robots.txt").text
+
+
+@pytest.mark.parametrize("hanging", ["chunks/", ""])
+def test_a_chunk_that_the_store_never_gives_is_a_503_and_comes_later(shop, store, monkeypatch, released, hanging):
+    def hang(operation, key, when):
+        if key.startswith(hanging):
+            assert released.wait(20), "The request waited for the store."
+
+    get = InProcess(shop.home)
+    get("/sitemap.xml")
+    with monkeypatch.context() as impatient:
+        impatient.setattr(watcher, "PATIENCE_SECONDS", 0.1)
+        impatient.setattr(app, "STORE_SECONDS", 0.3)
+        store.hook = hang
+        assert {reply.status_code for reply in get.together(map(CHUNK, range(1, 20)))} == {503}
+        assert get("/robots.txt").status_code == 200
+    released.set()
+    assert len(crawl(get)) == 30
+
+
+@pytest.mark.parametrize("accepted", ["gzip", "identity"])
+def test_head_reads_no_chunk(shop, store, accepted):
+    get = InProcess(shop.home)
+    head = get(CHUNK(1), "HEAD", accept_encoding=accepted)
+    assert not [key for _, key in store.log if key.startswith("chunks/")]
+    whole = get(CHUNK(1), accept_encoding=accepted)
+    assert (head.status_code, head.headers["ETag"]) == (200, whole.headers["ETag"])
+    assert head.headers.get("Content-Length") in (None, whole.headers["Content-Length"])
 
 
 def test_a_folder_that_vanishes_does_not_reset_the_settings(shop):

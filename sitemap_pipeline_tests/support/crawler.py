@@ -65,13 +65,13 @@ def on_port(port):
 class InProcess:
     """Calls the app with no server between. A request sends only the headers that it is given."""
 
-    def __init__(self, *homes, **options):
-        self.app, self.loop = App(homes, **options), asyncio.new_event_loop()
-        self._client = httpx.AsyncClient(transport=httpx.ASGITransport(self.app), base_url="https://example.com")
-        self._client.headers.clear()
+    def __init__(self, *site_stores, **options):
+        self.app, self.loop = App(site_stores, **options), asyncio.new_event_loop()
+        self.client = httpx.AsyncClient(transport=httpx.ASGITransport(self.app), base_url="https://example.com")
+        self.client.headers.clear()
 
     def request(self, url, method="GET", **headers):
-        return self._client.request(method, url, headers={name.replace("_", "-"): v for name, v in headers.items()})
+        return self.client.request(method, url, headers={name.replace("_", "-"): v for name, v in headers.items()})
 
     def __call__(self, url, method="GET", **headers):
         return self.loop.run_until_complete(self.request(url, method, **headers))

@@ -11,10 +11,11 @@ from tempfile import gettempdir
 from sitemap_pipeline.config.settings import SECRET
 from sitemap_pipeline.errors import StoreError
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.publication.pointer import Entry, Publication, Timeline
+from sitemap_pipeline.publication.pointer import LogEntry, Publication
 from sitemap_pipeline.publication.records import Record
 from sitemap_pipeline.publication.saved_settings import Saved
 from sitemap_pipeline.publication.site_store import SiteStore
+from sitemap_pipeline.publication.timeline import Timeline
 from sitemap_pipeline.store.folder import FolderStore
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ class LastRead(Record):
     """The saved settings, without the IndexNow key, and the current publication if there was one."""
 
     saved: Saved
-    published: tuple[Entry, Manifest, Timeline] | None
+    published: tuple[LogEntry, Manifest, Timeline] | None
 
     @classmethod
     def of(cls, saved: Saved, publication: Publication | None) -> "LastRead":

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from sitemap_pipeline.config.loading import parse_settings
 from sitemap_pipeline.errors import ConfigError, SitemapError, StoreError
-from sitemap_pipeline.publication.pointer import Entry
+from sitemap_pipeline.publication.pointer import LogEntry
 from sitemap_pipeline.publication.saved_settings import Saved
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.serving.catalog import Catalog
@@ -88,7 +88,7 @@ class Watcher:
             self._last_read.write(LastRead.of(saved, catalog.publication if catalog else None))
         return policy
 
-    def _catalog_of(self, entry: Entry | None, known: Catalog | None) -> Catalog | None:
+    def _catalog_of(self, entry: LogEntry | None, known: Catalog | None) -> Catalog | None:
         if entry is None:
             return None
         if known and known.publication.entry == entry:

@@ -4,15 +4,29 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_PASSWORD = re.compile(r"(://[^/:@\s]*:)\S+(?=@)|((?:password|passwd|pwd)=)[^\s&;]+", re.IGNORECASE)
+# Each pattern's one group is what stands before the secret.
+_SECRETS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        # The password of a URL, whatever it holds. One with a space is told from a port by how it starts.
+        r"(://[^/:\s\[]*:)(?:\S+|(?!\d+\b)[^@\n]{1,200})(?=@)",
+        # A token in the place of the user.
+        r"((?:http|ws)s?://)[^/:@\s]+(?=@)",
+        # An option of a URL or of a connection string.
+        r"((?:password|passwd|pwd)=)(?:'[^']*'|\{[^}]*\}|[^\s&;]+)",
+        r"([?&;][\w.-]*(?:token|secret|signature|credentials?|(?:api|access|private)[_-]?key)=)[^\s&;]+",
+    )
+]
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class SitemapError(Exception):
+    """A failure that is shown as its message alone, with no traceback."""
+
     exit_status = 1
 
     def __init__(self, message: str) -> None:
-        super().__init__(printable(_PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", message)))
+        super().__init__(printable(without_secrets(message)))
 
 
 class ConfigError(SitemapError):
@@ -45,6 +59,13 @@ class Conflict(SitemapError):
 
 class Refused(SitemapError):
     """Going on would show crawlers a wrong set."""
+
+
+def without_secrets(text: str) -> str:
+    """The text, with stars for the passwords and tokens of any URLs in it."""
+    for secret in _SECRETS:
+        text = secret.sub(r"\1***", text)
+    return text
 
 
 def printable(text: str) -> str:

@@ -9,6 +9,7 @@ from queue import Empty, Full, Queue
 import polars as pl
 
 from sitemap_pipeline.errors import SourceError
+from sitemap_pipeline.sources.binary import BinaryColumns
 
 BATCH_ROWS = 100_000
 BATCH_BYTES = 8 << 20
@@ -26,8 +27,13 @@ class Feed:
         """A reader sets this to what stops its query from another thread."""
         self.queue: Queue[pl.DataFrame | BaseException | None] = Queue(maxsize=2)
         self.stopped = threading.Event()
+        self.binary_columns = BinaryColumns()
 
-    def emit(self, item: pl.DataFrame | BaseException | None) -> None:
+    def emit(self, rows: pl.DataFrame) -> None:
+        self.put(self.binary_columns.as_text(rows))
+
+    def put(self, item: pl.DataFrame | BaseException | None) -> None:
+        """Queue rows, an error, or None for the end. This waits while the queue is full."""
         while not self.stopped.is_set():
             with suppress(Full):
                 return self.queue.put(item, timeout=0.1)
@@ -38,19 +44,9 @@ Reader = Callable[[Feed], None]
 
 
 def batches(read: Reader, *, timeout: float, waiting: Callable[[], None]) -> Generator[pl.DataFrame, None, None]:
-    """`waiting` is called a few times a second while no rows come. What it raises stops the read."""
+    """A reader's rows. `waiting` is called a few times a second while none come, and what it raises stops the read."""
     feed = Feed()
-
-    def run() -> None:
-        with suppress(Stopped):
-            try:
-                read(feed)
-            except BaseException as error:  # a function that calls exit() must not look like a finished source
-                feed.emit(error if isinstance(error, Exception) else SourceError(f"it stopped with {error!r}."))
-            else:
-                feed.emit(None)
-
-    reading = threading.Thread(target=run, name="sitemap-reader", daemon=True)
+    reading = threading.Thread(target=_run, args=(read, feed), name="sitemap-reader", daemon=True)
     reading.start()
     waited, finished = 0.0, False
     try:
@@ -76,3 +72,13 @@ def batches(read: Reader, *, timeout: float, waiting: Callable[[], None]) -> Gen
             with suppress(Exception):  # the connection may be gone already
                 feed.interrupt()
         reading.join(timeout=2)
+
+
+def _run(read: Reader, feed: Feed) -> None:
+    with suppress(Stopped):
+        try:
+            read(feed)
+        except BaseException as error:  # a function that calls exit() must not look like a finished source
+            feed.put(error if isinstance(error, Exception) else SourceError(f"it stopped with {error!r}."))
+        else:
+            feed.put(None)

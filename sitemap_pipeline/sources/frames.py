@@ -1,10 +1,12 @@
 """Python values to columns, and columns to text."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal
 from enum import Enum
 from itertools import islice
 from typing import Any
@@ -12,9 +14,10 @@ from typing import Any
 import polars as pl
 
 from sitemap_pipeline.errors import SourceError
+from sitemap_pipeline.sources.binary import BinaryColumns
 from sitemap_pipeline.sources.feed import Feed
 
-_NATIVE = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean, date: pl.Date}
+_NATIVE = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean, date: pl.Date, bytes: pl.Binary}
 _DICTS_PER_BATCH = 20_000
 
 
@@ -51,6 +54,8 @@ def _series(name: str, values: Sequence[Any]) -> pl.Series:
         with suppress(TypeError, OverflowError, ValueError):
             if kind in _NATIVE:
                 return pl.Series(name, values, dtype=_NATIVE[kind])
+            if kind in (bytearray, memoryview):
+                return _series(name, [None if value is None else bytes(value) for value in values])
             if kind is datetime and not any(value.tzinfo for value in values if value):
                 return pl.Series(name, values, dtype=pl.Datetime("us"))
     return pl.Series(name, [_text(value) for value in values], dtype=pl.String)
@@ -62,31 +67,38 @@ def _text(value: Any) -> str | None:
     if isinstance(value, Enum):
         return _text(value.value)
     if isinstance(value, list | tuple | dict | bool):
-        return json.dumps(value, default=str)
-    if isinstance(value, bytes | memoryview):
-        return _binary(bytes(value))
+        return json.dumps(value, default=_text)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return str(as_text(pl.Series([bytes(value)])).item())
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, float) and math.isnan(value):
+        return None
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value)
 
 
-def _binary(value: bytes) -> str:
-    """MariaDB keeps both text and UUID keys in binary columns."""
-    try:
-        return value.decode()
-    except UnicodeDecodeError:
-        return value.hex()
-
-
 def as_text(values: pl.Series) -> pl.Series:
-    """A whole number is written without `.0`, which data frames add to a column that has gaps."""
+    """A column of any type as text, the way that a database's client writes it."""
+    if values.dtype == pl.Binary:
+        return BinaryColumns().as_text(values.to_frame()).to_series()
+    if isinstance(values.dtype, pl.Datetime):
+        return _time_as_text(values, has_zone=values.dtype.time_zone is not None)
     if values.dtype.is_float():
+        # Data frames turn whole numbers into floats where a column has gaps.
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+    if values.dtype.is_nested() or values.dtype in (pl.Duration, pl.Object):
         return pl.Series(values.name, [_text(value) for value in values.to_list()], dtype=pl.String)
     return values.cast(pl.String)
 
 
+def _time_as_text(times: pl.Series, *, has_zone: bool) -> pl.Series:
+    if has_zone:
+        return _time_as_text(times.dt.convert_time_zone("UTC"), has_zone=False) + "Z"
+    return times.dt.strftime("%Y-%m-%d %H:%M:%S%.6f").str.strip_chars_end("0").str.strip_suffix(".")
+
+
 def present(values: pl.Series) -> pl.Series:
-    """As trimmed text, with a blank value as null."""
+    """The column as trimmed text, with a blank value as null."""
     return as_text(values).str.strip_chars().replace("", None)

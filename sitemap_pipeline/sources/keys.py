@@ -11,13 +11,15 @@ TIE_BREAK = "\x00"
 
 
 def sortable(columns: list[pl.Series], *, fallback: pl.Series) -> pl.Series:
-    parts = [_in_number_order(column) for column in columns]
-    if not parts:
+    """Each row's key. A row whose key columns are all null or blank names no page, and gets the fallback."""
+    if not columns:
         return fallback.fill_null("")
-    if len(parts) == 1:
+    parts = [_in_number_order(column) for column in columns]
+    if len(columns) == 1 and columns[0].dtype.is_integer():
         return parts[0].fill_null(fallback).fill_null("")
-    joined = pl.concat_str([part.fill_null("") for part in parts], separator=_BETWEEN_COLUMNS, ignore_nulls=True)
-    return pl.select(joined).to_series()
+    joined = pl.concat_str([part.fill_null("") for part in parts], separator=_BETWEEN_COLUMNS)
+    has_key = pl.any_horizontal(part.str.contains(r"^\s*\S") for part in parts)
+    return pl.select(pl.when(has_key).then(joined).otherwise(fallback).fill_null("")).to_series()
 
 
 def _in_number_order(column: pl.Series) -> pl.Series:
@@ -32,5 +34,6 @@ def _in_number_order(column: pl.Series) -> pl.Series:
 
 
 def shown(key: str) -> str:
+    """A key as its columns' values, for a message."""
     parts = key.partition(TIE_BREAK)[0].split(_BETWEEN_COLUMNS)
     return ", ".join(re.sub(r"^[\x01-\x14](?=\d)", "", part) for part in parts)[:200] or "(no key)"

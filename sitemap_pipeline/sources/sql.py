@@ -1,142 +1,81 @@
-"""Rows from any database that SQLAlchemy reads: read-only, streamed, in one query."""
+"""Rows from any database that SQLAlchemy has a driver for: read-only, streamed, in one query."""
 
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-from urllib.parse import quote
+from contextlib import closing, contextmanager, suppress
 
 import sqlalchemy as sa
 
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.errors import ConfigError, SourceError
-from sitemap_pipeline.sources import postgres
-from sitemap_pipeline.sources.feed import BATCH_BYTES, BATCH_ROWS, Feed
-from sitemap_pipeline.sources.frames import column_names, from_columns
+from sitemap_pipeline.errors import ConfigError, SitemapError, SourceError
+from sitemap_pipeline.sources.databases.addresses import database_url, hide_secrets, public_address
+from sitemap_pipeline.sources.databases.base import Database
+from sitemap_pipeline.sources.databases.duckdb import DuckDB
+from sitemap_pipeline.sources.databases.mariadb import MariaDB
+from sitemap_pipeline.sources.databases.postgres import Postgres
+from sitemap_pipeline.sources.databases.sqlite import SQLite
+from sitemap_pipeline.sources.databases.statements import one_statement
+from sitemap_pipeline.sources.feed import Feed, Stopped
 
-CONNECT_SECONDS = 15
-
-_COPYING = "postgresql+psycopg2"
-_DRIVERS = {
-    "postgres": _COPYING,
-    "postgresql": _COPYING,
-    "mysql": "mysql+pymysql",
-    "mariadb": "mariadb+pymysql",
+_DIALECTS: dict[str, type[Database]] = {
+    **dict.fromkeys(("postgresql", "redshift", "cockroachdb"), Postgres),
+    **dict.fromkeys(("mariadb", "mysql"), MariaDB),
+    "sqlite": SQLite,
+    "duckdb": DuckDB,
 }
-_SECRET_OPTION = re.compile(r"(password|passwd|pwd|token|secret)\w*=", re.IGNORECASE)
-_FILLER = r"(?:\s|--[^\n]*+|/\*.*?\*/)*+"
-_READS = re.compile(rf"{_FILLER}(?:\(|(?:select|with|values|table)\b)", re.IGNORECASE | re.DOTALL)
-_TOKENS = re.compile(rf"--[^\n]*|/\*.*?\*/|'[^']*'|\"[^\"]*\"|(;(?:{_FILLER};)*+{_FILLER}\Z)", re.DOTALL)
 
 
 def database_address(site: Site, name: str) -> str:
     """The database's address with its user and options, but no secret. A file's path is as the site file wrote it."""
-    url = _parsed_url(site, name)
-    options = {option: value for option, value in url.query.items() if not _SECRET_OPTION.search(f"{option}={value}")}
-    return sa.URL.create(
-        url.drivername, url.username, None, url.host, url.port, url.database, options
-    ).render_as_string()
-
-
-def _parsed_url(site: Site, name: str) -> sa.URL:
-    where = site.where("databases", name)
-    try:
-        url = sa.make_url(site.database_url(name).strip())
-        if "@" in f"{url.host}{url.database if url.host else ''}":
-            raise ValueError("part of the password was read as the host")
-    except (sa.exc.ArgumentError, ValueError):
-        raise ConfigError(
-            f'{where}: database "{name}" is not a URL such as postgresql://user@host/name or sqlite:///site.db. '
-            "Percent-encode any @, / or : in the password."
-        ) from None
-    return url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
-
-
-def database_url(site: Site, name: str) -> sa.URL:
-    url = _parsed_url(site, name)
-    if url.get_backend_name() == "sqlite":
-        path = site.resolve((url.database or "").removeprefix("file:"))
-        if not path.is_file():
-            raise SourceError(f'database "{name}" is the SQLite file {path}, which does not exist.')
-        return url.set(database=f"file:{quote(str(path))}").update_query_dict({"mode": "ro", "uri": "true"})
-    if url.get_driver_name() in ("psycopg2", "psycopg", "pymysql") and "connect_timeout" not in url.query:
-        return url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS)})
-    return url
+    return public_address(database_url(site, name))
 
 
 def is_copied(site: Site, source: str) -> bool:
-    return site.sources[source].is_sql and database_url(site, site.database_of(source)).drivername == _COPYING
+    if not site.sources[source].is_sql:
+        return False
+    return database_url(site, site.database_of(source)).drivername == "postgresql+psycopg2"
+
+
+def read_query(feed: Feed, site: Site, database: str, query: str, *, batch_size: int) -> None:
+    """Emit all of the query's rows. `database` is a name from the site file."""
+    with connect(site, database) as opened:
+        feed.interrupt = opened.interrupt
+        with closing(opened.read_all(one_statement(query, opened.syntax), batch_size=batch_size)) as frames:
+            for frame in frames:
+                feed.emit(frame)
 
 
 @contextmanager
-def connect(site: Site, name: str) -> Iterator[sa.Connection]:
-    """A connection that cannot write, and whose errors name the database and hide its password."""
-    try:
-        url = database_url(site, name)
-        engine = sa.create_engine(url, poolclass=sa.NullPool)
-    except (ImportError, sa.exc.ArgumentError) as error:
-        raise ConfigError(
-            f'{site.where("databases", name)}: database "{name}" has no driver here: {error}. '
-            "Install it; for MariaDB and MySQL that is the mariadb extra."
-        ) from None
+def connect(site: Site, name: str) -> Iterator[Database]:
+    """A connection that cannot write, and whose errors name the database and hide its secrets."""
+    url = database_url(site, name)
+    database = None
     failed = f'database "{name}" could not be reached'
     try:
-        with engine.connect() as connection:
-            failed = f'its query failed on database "{name}"'
-            for statement in _preamble(engine.dialect.name):
-                connection.exec_driver_sql(statement)
-            yield connection
-    except (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
-        cause = " ".join(str(getattr(error, "orig", None) or error).split("\nLINE ")[0].split())
-        if url.password:
-            cause = re.sub(rf"(?<!\w){re.escape(url.password)}(?!\w)", "***", cause)
-        raise SourceError(f"{failed}: {cause.rstrip('.')}.") from None
+        database = _DIALECTS.get(url.get_backend_name(), Database)(url, site.file.parent)
+        database.open()
+        failed = f'its query failed on database "{name}"'
+        yield database
+    except (SitemapError, Stopped):
+        raise
+    except (ImportError, sa.exc.NoSuchModuleError) as error:
+        raise ConfigError(
+            f'{site.where("databases", name)}: database "{name}" has no driver here: {_cause(error, url)}. '
+            "Install it; for MariaDB and MySQL that is the mariadb extra, and for DuckDB the duckdb extra."
+        ) from None
+    except Exception as error:  # a driver meets a bad option or value with any of Python's own errors
+        raise SourceError(f"{failed}: {_cause(error, url)}.") from None
+    finally:
+        if database and database.connection:
+            with suppress(Exception):  # the connection may be gone already
+                database.close()
 
 
-def _preamble(dialect: str) -> list[str]:
-    if dialect == "postgresql":
-        return postgres.READ_ONLY
-    if dialect in ("mysql", "mariadb"):
-        # TIMESTAMP columns arrive without a zone, so ask for them in the default one.
-        return ["set session transaction read only", "set time_zone = '+00:00'", "set net_write_timeout = 3600"]
-    return ["pragma query_only = on"] if dialect == "sqlite" else []
-
-
-def read_query(feed: Feed, site: Site, database: str, query: str, *, batch_size: int, copy: bool = True) -> None:
-    if not _READS.match(query):
-        raise SourceError("its query must only read: start it with SELECT or WITH. Sources run read-only.")
-    query = _TOKENS.sub(lambda token: "" if token[1] else token[0], query)
-    with connect(site, database) as connection:
-        _allow_interrupt(feed, site, database, connection)
-        if connection.dialect.name == "postgresql":
-            # As a subquery, the text cannot hold a second statement that ends the read-only transaction.
-            query = f"select * from (\n{query}\n) as pages"
-            if copy and connection.engine.url.drivername == _COPYING:
-                return postgres.copy_rows(feed, connection, query)
-        result = connection.execution_options(yield_per=batch_size, no_parameters=True).exec_driver_sql(query)
-        names = column_names(result.keys())
-        rows: list[Any] = []
-        wanted = batch_size
-        for fetched in result.partitions(batch_size):
-            rows += fetched
-            if len(rows) >= wanted:
-                batch = from_columns(names, zip(*rows, strict=True))
-                wanted = min(BATCH_ROWS // 2, BATCH_BYTES * len(rows) // (int(batch.estimated_size()) + 1))
-                rows = []
-                feed.emit(batch)
-        feed.emit(from_columns(names, zip(*rows, strict=True) if rows else [[]] * len(names)))
-    return None
-
-
-def _allow_interrupt(feed: Feed, site: Site, database: str, connection: sa.Connection) -> None:
-    driver: Any = connection.connection.driver_connection
-    if connection.dialect.name in ("mysql", "mariadb"):
-        thread = int(connection.exec_driver_sql("select connection_id()").scalar_one())
-
-        def kill() -> None:
-            with connect(site, database) as other:
-                other.exec_driver_sql(f"kill query {thread}")
-
-        feed.interrupt = kill
-    else:
-        feed.interrupt = getattr(driver, "interrupt", None) or getattr(driver, "cancel", feed.interrupt)
+def _cause(error: Exception, url: sa.URL) -> str:
+    """The driver's message on one line, without its picture of the query."""
+    message = hide_secrets(str(error), url).split("\nLINE ")[0]
+    if isinstance(error, UnicodeError):
+        # Its message quotes a character, which may be the password's.
+        message = "a character in its URL or in its rows does not fit the connection's encoding"
+    elif isinstance(error, TypeError) and (option := message.partition("unexpected keyword argument ")[2]):
+        message = f"its driver does not know the option {option}"
+    return " ".join(message.split()).rstrip(".") or type(error).__name__

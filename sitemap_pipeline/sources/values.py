@@ -9,8 +9,8 @@ from sitemap_pipeline.config.source import Frequency
 FREQUENCIES: tuple[str, ...] = get_args(Frequency)
 
 _FLAGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "on", "x", "1", "1.0", "\x01"), "yes"),
-    **dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0", "\x00"), "no"),
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "x", "1", "1.0", "01", "\x01"), "yes"),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0", "00", "\x00"), "no"),
 }
 
 
@@ -25,7 +25,7 @@ def decimal(text: str, *, most: int) -> str | None:
     if number > most:
         return None
     written = f"{round(number, 17):f}".rstrip("0")
-    return written + "0" * written.endswith(".")
+    return f"{written}0" if written.endswith(".") else written
 
 
 def priority(text: str) -> str | None:
@@ -33,5 +33,5 @@ def priority(text: str) -> str | None:
 
 
 def flag(text: str) -> str | None:
-    """`yes` or `no`."""
+    """A spelling of true or false, as `yes` or `no`. A bit may come as a byte, or as that byte in hexadecimal."""
     return _FLAGS.get(text.lower())

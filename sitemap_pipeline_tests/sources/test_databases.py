@@ -2,20 +2,21 @@ import threading
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
-from uuid import uuid4
 
 import polars as pl
 import pytest
-import sqlalchemy as sa
 
+from sitemap_pipeline.config.loading import load_site
 from sitemap_pipeline.errors import ConfigError, SitemapError, SourceError
 from sitemap_pipeline.sources import sql
 from sitemap_pipeline.sources.feed import batches
 from sitemap_pipeline.sources.pages import Normaliser
+from sitemap_pipeline_tests.support.databases import KINDS, empty_database, execute, without_catalogue
 from sitemap_pipeline_tests.support.services import free_port, wait_for
 
 SLOW = {
     "sqlite": "with recursive n(id) as (select 1 union all select id + 1 from n) select max(id) id, 'a' slug from n",
+    "duckdb": "select max(hash(range)) id, 'a' slug from range(1000000000000)",
     "postgres": "select 1 id, pg_sleep(600)::text slug",
     "mariadb": "select 1 id, sleep(600) slug",
 }
@@ -25,23 +26,14 @@ RUNNING = {
 }
 
 
-def execute(url, *statements):
-    url = url.replace("postgresql:", "postgresql+psycopg2:").replace("mariadb:", "mariadb+pymysql:")
-    with sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT").connect() as connection:
-        results = [connection.execution_options(no_parameters=True).exec_driver_sql(each) for each in statements]
-        return results[-1].scalar() if results[-1].returns_rows else None
-
-
 @pytest.fixture
-def mariadb(mariadb_server):
-    name = f"test_{uuid4().hex}"
-    execute(mariadb_server, f"create database {name}")
-    return f"{mariadb_server}/{name}"
+def mariadb(request):
+    return empty_database("mariadb", request, None)
 
 
-@pytest.fixture(params=list(SLOW))
+@pytest.fixture(params=KINDS)
 def database(request, shop):
-    url = f"sqlite:///{shop.folder}/own.db" if request.param == "sqlite" else request.getfixturevalue(request.param)
+    url = empty_database(request.param, request, shop.folder)
     execute(url, "create table items (id integer, slug text)", "insert into items values (1, '50% :off'), (2, 'ü')")
     shop.querying = lambda query, **more: shop.site({"query": query, **more}, databases={"main": url})
     return request.param, url
@@ -60,6 +52,12 @@ def test_a_query_is_run_as_written(shop, database):
         "delete from items returning id, slug",
         "/* select */ drop table items",
         "select id, slug from items; commit; delete from items",
+        "select 1; delete from items; commit; select id, slug from items",
+        "select 1) a; commit; delete from items; commit; select * from (select 1 id, 'a' slug",
+        "select 1) a; commit; delete from items; commit; select * from (select 1 id, 'a' slug -- '",
+        "select $$'$$; commit; delete from items; commit; select 1 id, 'a' slug --'",
+        "select e'\\''; commit; delete from items; commit; select 1 id, 'a' slug --'",
+        "select 1 /* /* */ ' */; commit; delete from items; commit; select 1 id, 'a' slug --'",
         "with gone as (delete from items returning *) select * from gone",
         "with one as (select 1) delete from items returning id, slug",
     ],
@@ -68,6 +66,11 @@ def test_a_query_cannot_write(shop, database, query):
     with pytest.raises(SourceError, match='source "items"'):
         shop.querying(query).generate()
     assert execute(database[1], "select count(*) from items") == 2
+
+
+def test_a_carriage_return_ends_a_comment_on_postgresql(shop, postgres):
+    with pytest.raises(SourceError, match="must be one statement, but goes on after the ; on its line 2"):
+        shop.site({"query": "select\n1 --\r; select\n2"}, databases={"main": postgres}).generate()
 
 
 def test_a_function_cannot_write_either(shop, postgres):
@@ -81,7 +84,7 @@ def test_a_timeout_stops_the_query_on_the_server(shop, database):
     with pytest.raises(SourceError, match=r"took over 0\.5 seconds"):
         shop.querying(SLOW[kind], timeout=0.5).generate()
     wait_for(lambda: not any(thread.name == "sitemap-reader" for thread in threading.enumerate()))
-    assert kind == "sqlite" or wait_for(lambda: execute(url, RUNNING[kind]) == 0)
+    assert kind not in RUNNING or wait_for(lambda: execute(url, RUNNING[kind]) == 0)
 
 
 def test_so_does_one_that_stalls_after_its_first_rows(shop, postgres):
@@ -94,11 +97,16 @@ def test_so_does_one_that_stalls_after_its_first_rows(shop, postgres):
 def test_rows_arrive_before_the_query_ends(shop, database):
     endless = {
         "sqlite": "with recursive n(id) as (select 1 union all select id + 1 from n) select id from n",
+        "duckdb": "select range + 1 id from range(1000000000000)",
         "postgres": "select generate_series(1, 1e12::bigint) id",
         "mariadb": "select seq id from seq_1_to_1000000000000",
     }
     read = partial(
-        sql.read_query, site=shop.querying("").home.site, database="main", query=endless[database[0]], batch_size=100
+        sql.read_query,
+        site=load_site(shop.querying("").file),
+        database="main",
+        query=endless[database[0]],
+        batch_size=100,
     )
     with closing(batches(read, timeout=60, waiting=lambda: None)) as rows:
         assert next(batch for batch in rows if batch.height)["id"][0] == 1
@@ -123,6 +131,22 @@ def test_a_query_that_fails_half_way_leaves_the_old_set(shop, postgres, fault):
         "postgresql://me:a@hunter2@127.0.0.1:{}/x",
         "nosuch://me:hunter2@127.0.0.1/x",
         "sqlite:///none.db",
+        "duckdb:///none.db",
+        "postgresql://127.0.0.1:{}/x?password=hunter2",
+        "postgresql://me:hunter2@127.0.0.1:{}/x?no_such=option",
+        "postgresql://me:hunter2@127.0.0.1:{}/x?sslmode=a&sslmode=b",
+        "postgresql+asyncpg://me:hunter2@127.0.0.1:{}/x",
+        "postgresql+a+b://me:hunter2@127.0.0.1:{}/x",
+        "postgresql://me:hunter2%00@127.0.0.1:{}/x",
+        "postgresql://me:hunter2",
+        "host=127.0.0.1 password=hunter2",
+        "mysql://me:hunter2@127.0.0.1:{}/x?connect_timeout=soon",
+        "mysql://me:hunter2@127.0.0.1:{}/x?charset=none",
+        "mysql://me:hunter2@127.0.0.1:{}/x?ssl=true",
+        "mysql://me:hunter2@127.0.0.1:{}/x?ssl_ca=none.pem",
+        "mysql://me:hunter2€@127.0.0.1:{}/x",
+        "sqlite://me:hunter2@127.0.0.1/shop.db",
+        "sqlite:///shop.db?timeout=soon",
     ],
 )
 def test_an_unreachable_database_is_named_without_its_password(shop, url):
@@ -146,15 +170,16 @@ def test_copy_and_a_cursor_give_the_same_pages(shop, postgres):
             (gen_random_uuid(), 2, '\N', '0044-03-15', 1, null, true, '{}', null, null, null, null),
             (gen_random_uuid(), null, '', 'infinity', 'NaN', null, null, null, 'null', '', null, null)""",
     )
-    site = shop.site({"key": ["id", "part"], "news": {"name": "N"}}, databases={"main": postgres}).home.site
 
-    def pages(copy):
-        read = partial(sql.read_query, site=site, database="main", query="table items", batch_size=100, copy=copy)
+    def pages(url):
+        shop.site({"key": ["id", "part"], "news": {"name": "N"}}, databases={"main": url})
+        site = load_site(shop.file)
+        read = partial(sql.read_query, site=site, database="main", query="table items", batch_size=100)
         normalise = Normaliser(site, "items", {}, now=datetime.now(UTC))
         return pl.concat(map(normalise, batches(read, timeout=60, waiting=lambda: None)), how="diagonal").to_dicts()
 
-    assert pages(copy=True) == pages(copy=False)
-    first = pages(copy=True)[0]
+    assert pages(postgres) == pages(without_catalogue(postgres))
+    first = pages(postgres)[0]
     assert (first["path"], first["lastmod"], first["priority"]) == (
         "/p/tab%09%5CN%20%22q%22%20%0A%20%C3%BC",
         "2024-03-05T14:00:00Z",

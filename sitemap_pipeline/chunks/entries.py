@@ -1,36 +1,48 @@
 """What a page's `<url>` entry is made of. Its size, its digest and its text all follow from one list of pieces."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from hashlib import sha256
-from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sitemap_pipeline.chunks.windows import Mask, Window, has_value, mask
+from sitemap_pipeline.chunks.lineup import Mask, has_value, mask
+from sitemap_pipeline.chunks.windows import View, Window
+from sitemap_pipeline.config.types import CHOOSER
 from sitemap_pipeline.protocol import hreflang, limits, url_columns, xml
+from sitemap_pipeline.sources.unique_keys import DUPLICATE
 
 # Raise this with any change to the bytes that the same pages give.
 RENDERER_VERSION = 1
 
-T = TypeVar("T")
 Numbers = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
+    """A part of each slot's entry: one value between two fixed texts."""
+
     before: str
     values: pl.Series
-    """Escaped already. A row whose value is null, or that `only` leaves out, lacks the piece."""
+    """Escaped already. A slot whose value is null, or that `only` leaves out, lacks the piece."""
     after: str = ""
     only: Mask | None = None
 
-    def present(self, rows: slice) -> Mask:
-        there = has_value(self.values[rows])
-        return there if self.only is None else there & self.only[rows]
+    def present(self, slots: slice) -> Mask:
+        there = has_value(self.values[slots])
+        return there if self.only is None else there & self.only[slots]
+
+    def sizes(self) -> Numbers:
+        lengths = self.values.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
+        return np.where(self.present(slice(None)), lengths + len(self.before) + len(self.after), 0)
+
+    def digests(self) -> Numbers:
+        # Each place has an odd factor of its own, so that values cannot swap places unseen.
+        salt = _salt(self.before + self.after)
+        hashes = self.values.hash().to_numpy().view(np.int64)
+        return np.where(self.present(slice(None)), (hashes ^ salt) * (salt | 1), 0)
 
 
 Group = tuple[Piece, ...]
@@ -47,102 +59,128 @@ class Entries:
 
 
 class EntryMaker:
+    """Makes and measures the entries of one window. Cultures that have the same rows get the same groups."""
+
     def __init__(self, window: Window, *, with_alternates: bool, now: float) -> None:
         self._window = window
         self._cultures = window.cultures
         self._with_alternates = with_alternates
         self._fresh_after = xml.timestamp(now - limits.NEWS_AGE.total_seconds())
-        self._memo: dict[object, Any] = {}
+        self._fields_by_rows: dict[str, Group] = {}
+        self._media_by_rows_and_origin: dict[tuple[str, str], Group] = {}
+        self._sizes: dict[Group, Numbers] = {}
+        self._digests: dict[Group, Numbers] = {}
 
     def entries(self, culture: str, *, news: bool) -> Entries:
         view = self._window.view(culture)
         start = xml.ENTRY_START + xml.escape(view.base)
         if not news:
-            groups = self._fields(view.rows), self._links, self._media(view.rows, self._cultures[culture].origin)
-            return Entries(start, tuple(filter(None, groups)), view.listed)
-        if "news_date" not in view.rows.columns:
+            groups = self._fields(view), self._links, self._media(view, self._cultures[culture].origin)
+            return Entries(start, tuple(group for group in groups if group), view.listed)
+        # A chooser has no language, and so cannot be an article.
+        if "news_date" not in view.rows.columns or culture == CHOOSER:
             return Entries(start, (), np.zeros_like(view.listed))
         fresh = view.listed & mask(view.rows["news_date"] > self._fresh_after)
+        return Entries(start, (self._article(view, self._cultures[culture].hreflang),), fresh)
+
+    def sizes(self, entries: Entries) -> Numbers:
+        """The bytes of each entry."""
+        total = np.full(len(self._window), len(entries.start) + len(xml.ENTRY_END), np.int64)
+        for group in entries.groups:
+            if group not in self._sizes:
+                self._sizes[group] = np.sum([piece.sizes() for piece in group], axis=0)
+            total += self._sizes[group]
+        return total
+
+    def digests(self, entries: Entries) -> Numbers:
+        """A hash of all that shapes each entry, found without writing it."""
+        total = np.full(len(self._window), _salt(entries.start), np.int64)
+        for group in entries.groups:
+            if group not in self._digests:
+                self._digests[group] = np.sum([piece.digests() for piece in group], axis=0)
+            total += self._digests[group]
+        return total
+
+    def _fields(self, view: View) -> Group:
+        """The rest of the URL, and then the plain values."""
+        if view.rows_label not in self._fields_by_rows:
+            names = [name for name in ("lastmod", "changefreq", "priority") if name in view.rows.columns]
+            self._fields_by_rows[view.rows_label] = (
+                Piece("", url_columns.escape(view.rows["path"]), "</loc>"),
+                *(Piece(f"<{name}>", view.rows[name], f"</{name}>") for name in names),
+            )
+        return self._fields_by_rows[view.rows_label]
+
+    def _media(self, view: View, origin: str) -> Group:
+        if "media" not in view.rows.columns:
+            return ()
+        if (view.rows_label, origin) not in self._media_by_rows_and_origin:
+            own = {xml.OWN_ORIGIN: origin, xml.OWN_SCHEME: origin.partition("//")[0]}
+            media = Piece("", view.rows["media"].str.replace_many(own))
+            self._media_by_rows_and_origin[view.rows_label, origin] = (media,)
+        return self._media_by_rows_and_origin[view.rows_label, origin]
+
+    def _article(self, view: View, code: str) -> Group:
         name, title = (view.rows[column].str.replace_many(xml.ENTITIES) for column in ("news_name", "news_title"))
-        language = xml.element("news:language", hreflang.news_language(self._cultures[culture].hreflang))
-        article = (
-            self._fields(view.rows)[0],
+        language = xml.element("news:language", hreflang.news_language(code))
+        return (
+            self._fields(view)[0],
             Piece("<news:news><news:publication><news:name>", name, f"</news:name>{language}</news:publication>"),
             Piece("<news:publication_date>", view.rows["news_date"], "</news:publication_date>"),
             Piece("<news:title>", title, "</news:title></news:news>"),
         )
-        return Entries(start, (article,), fresh)
-
-    def sizes(self, entries: Entries) -> Numbers:
-        """Bytes of each entry."""
-        return self._total(entries, self._size) + len(entries.start) + len(xml.ENTRY_END)
-
-    def digests(self, entries: Entries) -> Numbers:
-        """A hash of all that shapes each entry, found without writing it."""
-        return self._total(entries, self._digest) + _salt(entries.start)
-
-    def _size(self, piece: Piece) -> Numbers:
-        lengths = self._once(("length", id(piece.values)), lambda: piece.values.str.len_bytes().fill_null(0).to_numpy())
-        return lengths.astype(np.int64) + len(piece.before) + len(piece.after)
-
-    def _digest(self, piece: Piece) -> Numbers:
-        hashes = self._once(("hash", id(piece.values)), lambda: piece.values.hash().to_numpy().view(np.int64))
-        # Each place has an odd factor of its own, so that values cannot swap places unseen.
-        salt = _salt(piece.before + piece.after)
-        mixed: Numbers = (hashes ^ salt) * (salt | 1)
-        return mixed
-
-    def _total(self, entries: Entries, measure: Callable[[Piece], Numbers]) -> Numbers:
-        def add(group: Group) -> Numbers:
-            total = np.zeros(len(self._window), np.int64)
-            for piece in group:
-                total += measure(piece) * piece.present(slice(None))
-            return total
-
-        totals = (self._once((measure.__name__, group), partial(add, group)) for group in entries.groups)
-        return sum(totals, np.zeros(len(self._window), np.int64))
-
-    def _fields(self, rows: pl.DataFrame) -> Group:
-        def make() -> Group:
-            names = [name for name in ("lastmod", "changefreq", "priority") if name in rows.columns]
-            loc = Piece("", url_columns.escape(rows["path"]), "</loc>")
-            return loc, *(Piece(f"<{name}>", rows[name], f"</{name}>") for name in names)
-
-        return self._once(("fields", id(rows)), make)
-
-    def _media(self, rows: pl.DataFrame, origin: str) -> Group:
-        if "media" not in rows.columns:
-            return ()
-        own = {xml.OWN_ORIGIN: origin, xml.OWN_SCHEME: origin.partition("//")[0]}
-        return self._once(("media", id(rows), origin), lambda: (Piece("", rows["media"].str.replace_many(own)),))
 
     @cached_property
     def _links(self) -> Group:
+        """The alternates of each page that has two or more URLs. They are the same in all of its entries."""
         if not self._with_alternates or len(self._cultures) < 2:
             return ()
-        translated = np.sum([self._window.view(name).listed for name in self._cultures], axis=0) > 1
-        codes = {culture.hreflang: name for name, culture in self._cultures.items()}
-        if default := next((name for name, culture in self._cultures.items() if culture.is_default), None):
-            codes[hreflang.DEFAULT] = default
+        listed = {name: self._window.view(name).listed for name in self._cultures}
+        has_versions = np.sum(list(listed.values()), axis=0) > 1
+        targets = [
+            (code, name, listed[name])
+            for name, culture in self._cultures.items()
+            if name != CHOOSER
+            for code in culture.codes
+        ]
+        targets.sort(key=lambda target: hreflang.link_order(target[0]))
+        targets += [(hreflang.DEFAULT, name, slots) for name, slots in self._defaults()]
         links = []
-        for code in sorted(codes, key=hreflang.link_order):
-            view = self._window.view(codes[code])
-            before = hreflang.link_start(code) + xml.escape(view.base)
-            links.append(Piece(before, self._fields(view.rows)[0].values, hreflang.LINK_END, view.listed & translated))
+        for code, name, slots in targets:
+            if (only := slots & has_versions).any():
+                view = self._window.view(name)
+                before = hreflang.link_start(code) + xml.escape(view.base)
+                links.append(Piece(before, self._fields(view)[0].values, hreflang.LINK_END, only))
         return tuple(links)
 
-    def _once(self, key: object, make: Callable[[], T]) -> T:
-        if key not in self._memo:
-            self._memo[key] = make()
-        found: T = self._memo[key]
-        return found
+    def _defaults(self) -> list[tuple[str, Mask]]:
+        """The cultures that x-default links name, each with its slots. No slot is there twice.
+
+        That is the page's chooser, or the version that has the chooser's URL, or else the default culture's version.
+        """
+        found, taken = [], np.zeros(len(self._window), np.bool_)
+        if CHOOSER in self._cultures:
+            chooser = self._window.view(CHOOSER)
+            found.append((CHOOSER, chooser.listed))
+            if (repeats := chooser.left_out.get(DUPLICATE)) is not None:
+                found += [(name, self._has_choosers_url(name, repeats)) for name in self._cultures if name != CHOOSER]
+            taken = np.any([slots for _, slots in found], axis=0)
+        defaults = (name for name, culture in self._cultures.items() if culture.is_default)
+        return found + [(name, self._window.view(name).listed & ~taken) for name in defaults]
+
+    def _has_choosers_url(self, culture: str, slots: Mask) -> Mask:
+        """In which of these slots the culture lists the very URL that the chooser has."""
+        same = slots & self._window.view(culture).listed
+        same[same] = mask(self._window.urls(culture, same) == self._window.urls(CHOOSER, same))
+        return same
 
 
-def text_of(group: Group, rows: slice) -> pl.Series:
+def text_of(group: Group, slots: slice) -> pl.Series:
+    """The group's text in each of these slots."""
     parts: list[pl.Expr] = []
     for piece in group:
-        there = piece.present(rows)
-        whole = [pl.lit(piece.before), pl.lit(piece.values[rows]), pl.lit(piece.after)]
+        there = piece.present(slots)
+        whole = [pl.lit(piece.before), pl.lit(piece.values[slots]), pl.lit(piece.after)]
         parts += whole if there.all() else [pl.when(pl.Series(there)).then(pl.concat_str(whole))]
     return pl.select(pl.concat_str(parts, ignore_nulls=True)).to_series()
 

@@ -35,6 +35,14 @@ class SourcePages:
     def starts(self) -> list[str]:
         return sorted({part.first_key for snapshot in self.distinct for part in snapshot.parts})
 
+    def with_chooser(self, chooser: Culture) -> "SourcePages":
+        """With the culture that lists language choosers, last of all, if the first culture's snapshot has any."""
+        snapshot = next(iter(self.snapshots.values()))
+        if chooser.name not in snapshot.tallies:
+            return self
+        cultures, snapshots = {**self.cultures, chooser.name: chooser}, {**self.snapshots, chooser.name: snapshot}
+        return replace(self, cultures=cultures, snapshots=snapshots)
+
     def without(self, duplicates: pl.DataFrame) -> "SourcePages":
         losers = duplicates.filter(source=self.name).partition_by("culture", as_dict=True)
         return replace(self, duplicates={culture: rows["key"].rechunk() for (culture,), rows in losers.items()})
@@ -53,8 +61,6 @@ class SourcePages:
             frame = frame[bisect_left(frame["key"], first) :]
             frame = frame if end is None else frame[: bisect_left(frame["key"], end)]
             frame = frame if last is None else frame[: bisect_right(frame["key"], last)]
-            if "left_out" in frame.columns:
-                frame = frame.filter(pl.col("left_out").is_null()).drop("left_out")
             frames.append(frame)
         numbers = {name: [s is each for s in self.distinct].index(True) for name, each in self.snapshots.items()}
         window = Window(frames, numbers, self.cultures, self.robots)

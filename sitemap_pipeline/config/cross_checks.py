@@ -6,8 +6,8 @@ from pathlib import PurePath, PurePosixPath
 from sitemap_pipeline.config.document import Place
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.config.source import Source
-from sitemap_pipeline.config.types import fold
+from sitemap_pipeline.config.source import DEFAULT_TEMPLATE, MEANINGFUL_COLUMNS, Source
+from sitemap_pipeline.config.types import CHOOSER, column_name, fold
 from sitemap_pipeline.errors import nearest
 
 Problems = Iterator[tuple[Place, str]]
@@ -86,8 +86,46 @@ def _check_source(site: Site, name: str, source: Source) -> Problems:
         yield (*place, "incremental"), problem
     if source.encoding and source.file is None:
         yield (*place, "encoding"), f'source "{name}" has an encoding, which only a file source uses. Remove it.'
-    named = [*source.cultures, *(page.culture for page in source.pages or () if page.culture)]
-    for culture in dict.fromkeys(named):
+    for culture in source.cultures:
         if not site.culture_named(culture):
-            hint = nearest(culture, site.cultures)
-            yield (*place, "cultures"), f'source "{name}" names the unknown culture "{culture}". {hint}'
+            yield (*place, "cultures"), _unknown_culture(site, name, culture)
+    for position, page in enumerate(source.pages or ()):
+        if page.culture and fold(page.culture) != CHOOSER and not site.culture_named(page.culture):
+            yield (*place, "pages", position, "culture"), _unknown_culture(site, name, page.culture)
+    if isinstance(source.path, dict):
+        yield from _check_templates(site, name, source)
+    yield from _check_columns(name, source)
+
+
+def _check_templates(site: Site, name: str, source: Source) -> Problems:
+    place = ("sources", name, "path")
+    covered: set[str] = set()
+    for written in source.templates:
+        culture = written if written == DEFAULT_TEMPLATE else site.culture_named(written)
+        if culture is None:
+            hint = nearest(written, [*site.cultures, DEFAULT_TEMPLATE])
+            yield (*place, written), f'source "{name}" has a path for the unknown culture "{written}". {hint}'
+            return
+        if culture in covered:
+            yield (*place, written), f'source "{name}" has two paths for {culture}. Remove one of them.'
+        covered.add(culture)
+    if DEFAULT_TEMPLATE not in covered:
+        cultures = filter(None, map(site.culture_named, source.cultures or site.cultures))
+        if lacking := [culture for culture in cultures if covered.isdisjoint(site.fallback_chain(culture))]:
+            yield place, f'source "{name}" has no path for {", ".join(lacking)}. Add one, or one named default.'
+
+
+def _check_columns(name: str, source: Source) -> Problems:
+    """A name in `columns` that nothing reads is a misspelling, and its values would be lost in silence."""
+    used = [*MEANINGFUL_COLUMNS, *source.placeholders, *source.key, *source.lastmod_from]
+    if source.incremental:
+        used.append(source.incremental.cursor)
+    known = set(map(column_name, used))
+    for ours in source.columns:
+        if column_name(ours) not in known:
+            problem = f'source "{name}" has no use for a column "{ours}". Write our name first, as in path: Address.'
+            yield ("sources", name, "columns", ours), f"{problem} {nearest(ours, used)}"
+
+
+def _unknown_culture(site: Site, source: str, culture: str) -> str:
+    return f'source "{source}" names the unknown culture "{culture}". {nearest(culture, site.cultures)}'

@@ -11,9 +11,10 @@ from pydantic_core import ErrorDetails
 from sitemap_pipeline.config.cross_checks import cross_check, unknown_names
 from sitemap_pipeline.config.delivery import Index, Mirror, PageChecks
 from sitemap_pipeline.config.document import Document, Place
+from sitemap_pipeline.config.robots_file import read_robots_file
 from sitemap_pipeline.config.settings import Settings, describe, value_range
 from sitemap_pipeline.config.site import CultureEntry, Robots, Site
-from sitemap_pipeline.config.source import Incremental, News, Override, Page, Source
+from sitemap_pipeline.config.source import ONE_TEMPLATE, TEMPLATE_BY_CULTURE, Incremental, News, Override, Page, Source
 from sitemap_pipeline.config.types import Section
 from sitemap_pipeline.errors import ConfigError, nearest
 
@@ -74,7 +75,15 @@ def load_site(file: Path) -> Site:
         if len(lines) > _MAX_PROBLEMS:
             lines[_MAX_PROBLEMS:] = [f"... and {len(lines) - _MAX_PROBLEMS:,} more."]
         raise ConfigError("\n".join(lines))
-    return site
+    return _with_robots_file(site, site.robots.file) if site.robots.file else site
+
+
+def _with_robots_file(site: Site, file: str) -> Site:
+    try:
+        text = read_robots_file(site.resolve(file))
+    except ValueError as error:
+        raise ConfigError(f"{site.where('robots', 'file')}: the robots file {file} {error}.") from None
+    return site.model_copy(update={"robots": site.robots.with_text(text)})
 
 
 def parse_settings(site: Site, values: Mapping[str, Any], *, changed: Sequence[str] = ()) -> Settings:
@@ -103,7 +112,7 @@ def demand_known_names(site: Site, settings: Settings) -> None:
 
 
 def _explain(error: ErrorDetails) -> tuple[Place, str]:
-    place = tuple(part for part in error["loc"] if part != "[key]")
+    place = tuple(part for part in error["loc"] if part not in ("[key]", ONE_TEMPLATE, TEMPLATE_BY_CULTURE))
     if error["type"] == "extra_forbidden":
         section = Site if len(place) == 1 else _SECTIONS.get(place[0]) or _IN_A_SOURCE.get(place[2], Source)
         noun = "setting" if section is Settings else "key"

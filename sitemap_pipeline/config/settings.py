@@ -42,6 +42,8 @@ Names = Annotated[list[str], Field(min_length=1)]
 
 
 class Settings(Section):
+    """The values that can be saved in the store, and that then apply without a restart."""
+
     canonical_origin: Origin | None = None
     """Scheme and host of the site, such as https://example.com. Required before the first run."""
     cultures: Annotated[Literal["interface", "english", "all"] | Names, _names_or(*CULTURE_PRESETS)] = "interface"

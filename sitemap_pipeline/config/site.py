@@ -9,11 +9,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
 from sitemap_pipeline.config.delivery import Index, MirrorOrDestination, PageChecks
 from sitemap_pipeline.config.document import Document, Place
+from sitemap_pipeline.config.robots_file import rules_for_googlebot
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.source import Patterns, Source
 from sitemap_pipeline.config.types import AnyCase, OneOrMany, Origin, Section, fold, host_of, matching
 
 MAX_CULTURES = 200
+MAX_CODES = 250
 MAX_SOURCES = 200
 
 
@@ -38,12 +40,14 @@ AbsoluteUrl = Annotated[str, matching(r"https?://[^/\s@]+/[^\x00-\x1f\x7f]*", "m
 
 
 class CultureEntry(Section):
+    """A language with an optional region, and where its URLs live."""
+
     prefix: Annotated[str, AfterValidator(_prefix)] | None = None
     """What stands before each path. Defaults to the culture's name, or to nothing on a host of its own."""
     origin: Origin | None = None
     """A host of its own."""
-    hreflang: str | None = None
-    """The hreflang code, where the name is not one."""
+    hreflang: Annotated[list[str], Field(max_length=MAX_CODES), OneOrMany] = []
+    """The hreflang code, where the name is not one, or several codes for the same URLs."""
     fallback: str | None = None
     """The culture whose row, and whose path template, a page uses when it has none in this one."""
     interface: bool = True
@@ -51,6 +55,8 @@ class CultureEntry(Section):
 
 
 class Robots(Section):
+    """What robots.txt says."""
+
     disallow: Patterns = []
     """Disallow rules. URLs that they match are left out of the sitemaps."""
     allow: Patterns = []
@@ -67,8 +73,17 @@ class Robots(Section):
         """The text of `file` as it was written, or None without that key."""
         return self._text
 
+    def with_text(self, text: str) -> "Robots":
+        """A copy that holds the text of `file`, and whose `allow` and `disallow` are its rules for Googlebot."""
+        rules = rules_for_googlebot(text)
+        robots = self.model_copy(update={"allow": rules.allow, "disallow": rules.disallow})
+        robots._text = text
+        return robots
+
 
 class Site(Section):
+    """A site: its cultures, where its pages come from, and where its sitemaps go."""
+
     name: SiteName | None = None
     """Keeps several sites apart in one Dagster, one server and one store."""
     store: str = Field(".sitemap/store", min_length=1)

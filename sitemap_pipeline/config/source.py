@@ -4,15 +4,22 @@ import re
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from sitemap_pipeline.config.types import AnyCase, OneOrMany, Section, matching
+from sitemap_pipeline.config.types import AnyCase, OneOrMany, Section, matching, parse_origin
 
 Frequency = Literal["always", "hourly", "daily", "weekly", "monthly", "yearly", "never"]
 Changefreq = Annotated[Frequency, AnyCase]
 Priority = Annotated[float, Field(ge=0, le=1)]
 
 KINDS = ("query", "query_file", "pages", "file", "python", "asset")
+MEANINGFUL_COLUMNS = (
+    *("path", "url", "loc", "key", "culture", "lastmod", "changefreq", "priority", "hidden", "hide_children"),
+    *("images", "videos", "news_title", "news_date", "news_name"),
+)
+DEFAULT_TEMPLATE = "default"
+# The two forms of `path`. Pydantic puts these names into the place of an error.
+ONE_TEMPLATE, TEMPLATE_BY_CULTURE = "[one template]", "[a template by culture]"
 PLACEHOLDER = re.compile(r"\{(\+?)\s*([^{}+\s][^{}]*?)\s*\}")
 
 
@@ -30,11 +37,27 @@ def _template(text: str) -> str:
     return text
 
 
+def _quoted(value: Any) -> Any:
+    if isinstance(value, dict) and None in value.values():
+        raise ValueError("has a key without a template. Put a template that starts with { in quotes")
+    return value
+
+
+def _form_of_path(value: Any) -> str:
+    return TEMPLATE_BY_CULTURE if isinstance(value, dict) else ONE_TEMPLATE
+
+
 def _zone(name: str) -> str:
     zones = {zone.lower(): zone for zone in available_timezones()}
     if name.lower() not in zones:
         raise ValueError("must be a time zone name such as Europe/Berlin")
     return zones[name.lower()]
+
+
+def _known_host(url: str) -> str:
+    if not url.startswith("/"):
+        parse_origin("/".join(url.split("/")[:3]))
+    return url
 
 
 def _encoding(name: str) -> str:
@@ -49,6 +72,12 @@ def _page(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) else value
 
 
+PathTemplate = Annotated[str, AfterValidator(_template)]
+PathTemplates = Annotated[
+    Annotated[PathTemplate, Tag(ONE_TEMPLATE)]
+    | Annotated[dict[str, PathTemplate], Field(min_length=1), BeforeValidator(_quoted), Tag(TEMPLATE_BY_CULTURE)],
+    Discriminator(_form_of_path),
+]
 ColumnName = Annotated[str, Field(min_length=1)]
 AssetKey = Annotated[str, matching(r"[\w.-]+(/[\w.-]+)*", "must be an asset key such as warehouse/products")]
 MediaBase = Annotated[
@@ -57,11 +86,14 @@ MediaBase = Annotated[
         r"(https?://[^/\s@?#]+|(?=/[^/])|(?=/$))(/[^?#\x00-\x1f\x7f]{0,1000})?",
         "must be a URL such as https://cdn.example.com/media/, or a path such as /media/",
     ),
+    AfterValidator(_known_host),
 ]
 Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], Field(max_length=1000), OneOrMany]
 
 
 class Override(Section):
+    """Values for one page, which win over those of its row."""
+
     priority: Priority | None = None
     """0.0 to 1.0."""
     changefreq: Changefreq | None = None
@@ -73,12 +105,14 @@ class Override(Section):
 
 
 class Page(Override):
+    """A page that the site file lists itself."""
+
     path: str
     """A path with its query, or an absolute URL."""
     key: str | None = None
     """Pages with the same key are translations of one another."""
     culture: str | None = None
-    """The page exists in this culture only."""
+    """The page exists in this culture only. With x-default, it is the language chooser of its key."""
     lastmod: str | None = None
     """When the page last changed."""
     images: Annotated[list[str], OneOrMany] | None = None
@@ -88,6 +122,8 @@ class Page(Override):
 
 
 class News(Section):
+    """The publication that a source's articles belong to."""
+
     name: str = Field(min_length=1, max_length=200)
     """The name of the publication."""
 
@@ -104,6 +140,8 @@ class Incremental(Section):
 
 
 class Source(Section):
+    """Where some of a site's pages come from, and how a row becomes a page."""
+
     query: str | None = None
     """SQL, run read-only."""
     query_file: str | None = None
@@ -120,8 +158,8 @@ class Source(Section):
     """The database that the query runs on. Optional when the site has one."""
     timeout: float = Field(3600, gt=0, le=604_800)
     """Seconds to wait for the source's rows, in all."""
-    path: Annotated[str, AfterValidator(_template)] | None = None
-    """The path of a row, such as /products/{slug}. Without it, the column path, url or loc."""
+    path: PathTemplates | None = None
+    """A row's path, such as /products/{slug}, or one by culture. Without it, the column path, url or loc."""
     key: Annotated[list[str], OneOrMany] = []
     """The column, or columns, that name a page. Defaults to the path."""
     columns: dict[ColumnName, ColumnName] = {}
@@ -169,6 +207,17 @@ class Source(Section):
         if len(given) != 1:
             raise ValueError(f"needs exactly one of {', '.join(KINDS)}, but has {' and '.join(given) or 'none'}")
         return self
+
+    @property
+    def templates(self) -> dict[str, str]:
+        """The path templates, by a culture's name as it was written or by DEFAULT_TEMPLATE. There may be none."""
+        return {DEFAULT_TEMPLATE: self.path} if isinstance(self.path, str) else self.path or {}
+
+    @property
+    def placeholders(self) -> list[str]:
+        """The columns that the path templates name, as they were written."""
+        names = (name for template in self.templates.values() for _, name in PLACEHOLDER.findall(template))
+        return list(dict.fromkeys(names))
 
     @property
     def is_sql(self) -> bool:

@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 import idna
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
+CHOOSER = "x-default"
+"""The culture of a row or a page that is a language chooser."""
+
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -50,6 +53,11 @@ def host_of(origin: str) -> str:
 def fold(culture: str) -> str:
     """One spelling for `de-DE` and `de_de`."""
     return culture.strip().lower().replace("_", "-")
+
+
+def column_name(heading: str) -> str:
+    """One spelling for `Last Modified` and `last_modified`."""
+    return "_".join(heading.lower().split())
 
 
 def matching(pattern: str, message: str) -> AfterValidator:

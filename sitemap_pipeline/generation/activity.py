@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sitemap_pipeline.chunks.source_plan import SourcePlan
+from sitemap_pipeline.config.types import CHOOSER
 from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.work import EVERY_CULTURE, UNKNOWN_CULTURE, Snapshot, Tally
@@ -43,7 +44,7 @@ def source_activity(snapshots: dict[str, Snapshot], plan: SourcePlan, urls: dict
         by_culture[culture] = snapshot.tally(culture) + planned + Tally(urls=urls[culture])
     # A row without a culture is in every culture's snapshot, so it is counted from the first alone.
     for culture, tally in next(iter(snapshots.values())).tallies.items():
-        if culture in (EVERY_CULTURE, UNKNOWN_CULTURE):
+        if culture in (EVERY_CULTURE, UNKNOWN_CULTURE, CHOOSER):
             total += tally
         elif culture not in snapshots:
             total += Tally(rows=tally.rows, left_out={SWITCHED_OFF: tally.rows})

@@ -22,7 +22,7 @@ from sitemap_pipeline.generation.references import CandidateRef, ReadRef
 from sitemap_pipeline.generation.run import Run
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import limits, urls
-from sitemap_pipeline.protocol.cultures import Culture
+from sitemap_pipeline.protocol.cultures import Culture, chooser_culture
 from sitemap_pipeline.publication.indexes import checked_index_name, extra_sitemap_urls
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.records import Record, digest_of, is_intact, load, object_key, save
@@ -99,6 +99,8 @@ def plan_set(
     snapshots, now = snapshots_of(run, reads), run.site_store.clock()
     run.progress("looking for duplicates")
     sources = source_pages(run.site, run.parts, run.cultures, snapshots)
+    chooser = chooser_culture(settings.canonical_origin or "", run.site.base_path)
+    sources = [source.with_chooser(chooser) for source in sources]
     duplicates, stored = find_duplicates(sources), None
     if duplicates.height:
         data = io.BytesIO()
@@ -147,6 +149,7 @@ def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) 
         return {}
     duplicates = pl.read_parquet(load(store, planned.duplicates)) if planned.duplicates else None
     pages = source_pages(run.site, run.parts, run.cultures, manifest.snapshots)
+    pages = [each.with_chooser(chooser_culture(manifest.canonical_origin, run.site.base_path)) for each in pages]
     sources = {each.name: each if duplicates is None else each.without(duplicates) for each in pages}
     options = Options(manifest.urls_per_file, run.settings.hreflang, planned.now)
     # The same bytes keep their key, which also mends a published chunk that was damaged.

@@ -5,46 +5,79 @@ from dataclasses import dataclass
 
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.config.types import fold, host_of
+from sitemap_pipeline.config.types import CHOOSER, fold, host_of
 from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.protocol import hreflang, urls
 
 
 @dataclass(frozen=True)
 class Culture:
+    """A culture as the site file and the settings together place it."""
+
     name: str
     origin: str
     prefix: str
+    """All that stands between the origin and a page's path, encoded. It starts with `base_path`."""
     hreflang: str
     is_default: bool
+    """Whether x-default links name this culture's version of a page that has no language chooser."""
+    more_codes: tuple[str, ...] = ()
+    """The hreflang codes after the first, where one URL stands under several."""
+    base_path: str = ""
+    fallbacks: tuple[str, ...] = ()
+    """The cultures whose rows and path templates this one uses where it has none, nearest first."""
+    root_slash: bool = True
+    """Whether the page `/` keeps its slash after the prefix, as in `/de/`."""
 
     @property
     def base(self) -> str:
         return self.origin + self.prefix
 
+    @property
+    def codes(self) -> tuple[str, ...]:
+        return self.hreflang, *self.more_codes
 
-def hreflang_codes(site: Site) -> dict[str, str]:
-    """Each culture's code, or an error that lists the cultures without a usable one."""
-    codes: dict[str, str] = {}
+
+def chooser_culture(canonical_origin: str, base_path: str) -> Culture:
+    """The stand-in culture that lists language choosers: on the canonical host, and with no prefix of its own."""
+    base_path = urls.encode(base_path)
+    return Culture(CHOOSER, canonical_origin, base_path, hreflang.DEFAULT, is_default=False, base_path=base_path)
+
+
+def all_hreflang_codes(site: Site) -> dict[str, tuple[str, ...]]:
+    """Each culture's codes, or an error that lists the cultures with one that cannot be used."""
+    owners: dict[str, str] = {}
     problems = []
     for name, entry in site.cultures.items():
-        written = entry.hreflang or name
-        code = hreflang.canonical(written)
         where = site.where("cultures", name, "hreflang")
-        if code is None:
-            better = hreflang.suggest(written) or "en"
-            problems.append(
-                f'{where}: search engines do not understand "{written}" as an hreflang code. Give the culture a '
-                f"two-letter language with an optional region: {name}: {{hreflang: {better}}}"
-            )
-        elif code in codes.values():
-            other = next(culture for culture in codes if codes[culture] == code)
-            problems.append(f'{where}: {name} and {other} share the hreflang code "{code}". Give each its own.')
-        else:
-            codes[name] = code
+        for written in entry.hreflang or [name]:
+            code = hreflang.canonical(written)
+            if fold(written) == hreflang.DEFAULT:
+                problems.append(f"{where}: x-default is not a culture's code. At the top level, set x_default: {name}")
+            elif code is None:
+                better = hreflang.suggest(written) or "en"
+                problems.append(
+                    f'{where}: search engines do not understand "{written}" as an hreflang code. Give the culture a '
+                    f"two-letter language with an optional region: {name}: {{hreflang: {better}}}"
+                )
+            elif (owner := owners.setdefault(code, name)) != name:
+                problems.append(f'{where}: {name} and {owner} share the hreflang code "{code}". Give each its own.')
     if problems:
         raise ConfigError("\n".join(problems))
-    return codes
+    return {name: tuple(code for code, owner in owners.items() if owner == name) for name in site.cultures}
+
+
+def hreflang_codes(site: Site) -> dict[str, str]:
+    """Each culture's first code."""
+    return {name: codes[0] for name, codes in all_hreflang_codes(site).items()}
+
+
+def written_prefix(site: Site, name: str) -> str:
+    """The prefix that the site file gives a culture, encoded and without `base_path`."""
+    entry = site.cultures[name]
+    if entry.prefix is not None:
+        return urls.encode(entry.prefix)
+    return "" if entry.origin else f"/{name}"
 
 
 def subdomain(canonical_origin: str, culture: str) -> str:
@@ -62,15 +95,24 @@ def resolve_cultures(site: Site, settings: Settings) -> dict[str, Culture]:
         )
     if settings.culture_subdomains and re.fullmatch(r"[\d.]+|\[.*\]", host_of(canonical)):
         raise ConfigError(f"culture_subdomains needs a host name, but canonical_origin is the address {canonical}.")
-    codes = hreflang_codes(site)
+    codes, base_path = all_hreflang_codes(site), urls.encode(site.base_path)
+    default = next(iter(site.cultures)) if site.x_default is None else site.culture_named(site.x_default)
     cultures = {}
     for name in site.enabled_cultures(settings):
-        entry = site.cultures[name]
-        if entry.origin:
-            origin, prefix = entry.origin, entry.prefix or ""
-        elif settings.culture_subdomains:
+        own_origin = site.cultures[name].origin
+        if settings.culture_subdomains and not own_origin:
             origin, prefix = subdomain(canonical, name), ""
         else:
-            origin, prefix = canonical, f"/{name}" if entry.prefix is None else entry.prefix
-        cultures[name] = Culture(name, origin, urls.encode(prefix), codes[name], name == next(iter(site.cultures)))
+            origin, prefix = own_origin or canonical, written_prefix(site, name)
+        cultures[name] = Culture(
+            name,
+            origin,
+            base_path + prefix,
+            codes[name][0],
+            is_default=name == default,
+            more_codes=codes[name][1:],
+            base_path=base_path,
+            fallbacks=tuple(site.fallback_chain(name)[1:]),
+            root_slash=site.trailing_slash != "never" or not prefix,
+        )
     return cultures

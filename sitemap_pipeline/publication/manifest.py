@@ -72,7 +72,7 @@ class Manifest(Record):
         counts = {source: dict.fromkeys(cultures, 0) for source, cultures in self.snapshots.items()}
         for chunk in self.chunks:
             if not chunk.news:
-                counts[chunk.source][chunk.culture] += chunk.urls
+                counts[chunk.source][chunk.culture] = counts[chunk.source].get(chunk.culture, 0) + chunk.urls
         return counts
 
     def serves_the_same_as(self, other: "Manifest") -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.config.types import fold
+from sitemap_pipeline.config.types import CHOOSER, fold
 
 ROBOTS_PATH = "/robots.txt"
 
@@ -62,5 +62,5 @@ def is_source_file_name(site: Site, name: str) -> bool:
 
 def _source_files(site: Site) -> str:
     sources = "|".join(site.sources)
-    cultures = "|".join(map(fold, site.cultures))
+    cultures = "|".join(map(fold, [*site.cultures, CHOOSER]))
     return rf"sitemap-({sources})((\.{_NUMBER})?|-({cultures})(-news)?-{_NUMBER})\.xml"

@@ -1,4 +1,4 @@
-"""A source's path template, applied to a batch of rows."""
+"""One path template, applied to a batch of rows."""
 
 from dataclasses import dataclass
 
@@ -14,9 +14,14 @@ NOT_A_PAGE = f"{REJECTED}not a path or an http(s) URL"
 DOT_SEGMENT = f"{REJECTED}a . or .. segment"
 TOO_LONG = f"{REJECTED}longer than {limits.LONGEST_URL:,} characters"
 
+# `.html` and `.7z` are file extensions, but the end of `/v1.2` is not.
+_ENDS_IN_A_FILE = r"^[^?]*\.[0-9]?[A-Za-z][A-Za-z0-9]*/*(?:\?|$)"
+
 
 @dataclass(frozen=True)
 class Template:
+    """A path such as `/products/{slug}`. `{name}` is a value to encode, and `{+name}` a path or a URL as it stands."""
+
     text: str
 
     @property
@@ -25,47 +30,64 @@ class Template:
 
     def apply(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Columns `origin` (for an absolute URL), `path`, and `left_out` for a row that makes no valid URL."""
-        text, *rest = PLACEHOLDER.split(self.text.partition("#")[0])
-        pieces: list[str | pl.Series] = [text]
-        empty = pl.repeat(False, rows.height, eager=True)
-        in_query = "?" in text
-        for whole, name, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        pieces, is_empty = self._pieces(rows)
+        # A template without a placeholder must still give one path for each row.
+        blanks = pl.repeat("", rows.height, eager=True)
+        if "{+" not in self.text and self.text.startswith("/") and not self.text.startswith("//"):
+            encoded = [pl.lit(urls.encode(piece) if isinstance(piece, str) else piece) for piece in pieces]
+            paths = pl.select(pl.concat_str(encoded if len(encoded) > 1 else [blanks, *encoded])).to_series()
+            origins, is_no_page = paths.clear(len(paths)), pl.repeat(False, rows.height, eager=True)
+        else:
+            written = pl.select(pl.concat_str(blanks, *map(pl.lit, pieces))).to_series()
+            origins, paths = url_columns.split(written)
+            is_no_page = origins.eq_missing("") | (origins.is_null() & written.str.contains(urls.NOT_A_PAGE))
+            is_empty |= written.str.starts_with("#")
+        is_too_long = paths.str.len_bytes() > limits.LONGEST_URL
+        reason = (
+            pl.when(is_empty)
+            .then(pl.lit(EMPTY))
+            .when(is_no_page)
+            .then(pl.lit(NOT_A_PAGE))
+            .when(is_too_long)
+            .then(pl.lit(TOO_LONG))
+            .when(_has_dot_segment(paths))
+            .then(pl.lit(DOT_SEGMENT))
+        )
+        paths = url_columns.where_flagged(paths, is_too_long, lambda some: some.str.head(limits.LONGEST_URL + 1))
+        return pl.select(origin=origins, path=paths, left_out=reason)
+
+    def _pieces(self, rows: pl.DataFrame) -> tuple[list[str | pl.Series], pl.Series]:
+        """The template's texts with the rows' values between them, and which rows lack a value."""
+        start, *rest = PLACEHOLDER.split(self.text.partition("#")[0])
+        pieces: list[str | pl.Series] = [start]
+        is_empty = pl.repeat(False, rows.height, eager=True)
+        in_query = "?" in start
+        for plus, name, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
             values = as_text(rows[column_name(name)])
-            empty |= ~values.str.contains(r"^\s*\S").fill_null(False)
-            if not whole:
+            is_empty |= ~values.str.contains(r"^\s*\S").fill_null(False)
+            if not plus:
                 pieces.append(url_columns.encode(values, urls.IN_QUERY_VALUE if in_query else urls.IN_PATH))
-            elif len(pieces) == 1 and text.endswith("/"):
+            elif len(pieces) == 1 and start.endswith("/"):
                 pieces.append(values.str.strip_chars().str.strip_prefix("/"))
             else:
                 pieces.append(values.str.strip_chars())
             pieces.append(after)
             in_query |= "?" in after
+        return pieces, is_empty
 
-        literal = pl.repeat("", rows.height, eager=True)
-        if "{+" not in self.text and text.startswith("/") and not text.startswith("//"):
-            encoded = [pl.lit(urls.encode(piece) if isinstance(piece, str) else piece) for piece in pieces]
-            paths = pl.select(pl.concat_str(encoded if rest else [literal, *encoded])).to_series()
-            origins, foreign = paths.clear(len(paths)), empty & False
-        else:
-            written = pl.select(pl.concat_str(literal, *map(pl.lit, pieces))).to_series()
-            origins, paths = url_columns.split(written)
-            foreign = origins.eq_missing("") | (origins.is_null() & written.str.contains(urls.NOT_A_PAGE))
-            empty |= written.str.starts_with("#")
-        too_long = paths.str.len_bytes() > limits.LONGEST_URL
-        reason = (
-            pl.when(empty)
-            .then(pl.lit(EMPTY))
-            .when(foreign)
-            .then(pl.lit(NOT_A_PAGE))
-            .when(too_long)
-            .then(pl.lit(TOO_LONG))
-            .when(_has_dot_segment(paths))
-            .then(pl.lit(DOT_SEGMENT))
-        )
-        paths = url_columns.where_flagged(paths, too_long, lambda some: some.str.head(limits.LONGEST_URL + 1))
-        return pl.select(origin=origins, path=paths, left_out=reason)
+
+def with_trailing_slash(paths: pl.Series, *, wanted: bool) -> pl.Series:
+    """The paths with a slash before their query, or with none. One that names a file stays as it is."""
+    halves = pl.col("path").str.splitn("?", 2)
+    before, query = halves.struct[0], ("?" + halves.struct[1]).fill_null("")
+    if wanted:
+        before = before.str.strip_suffix("/") + "/"
+    else:
+        before = pl.when(before.str.contains("[^/]")).then(before.str.strip_chars_end("/")).otherwise(before)
+    changed = pl.when(pl.col("path").str.contains(_ENDS_IN_A_FILE)).then("path").otherwise(before + query)
+    return paths.to_frame("path").select(changed).to_series()
 
 
 def _has_dot_segment(paths: pl.Series) -> pl.Series:
-    suspect = paths.str.contains(r"\.|%2[eE]")
-    return paths.str.contains(urls.DOT_SEGMENT) if suspect.any() else suspect
+    has_dot = paths.str.contains(r"\.|%2[eE]")
+    return paths.str.contains(urls.DOT_SEGMENT) if has_dot.any() else has_dot

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.config.source import PLACEHOLDER, Source
+from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.sources import python, sql, tables
 from sitemap_pipeline.sources.feed import Feed, Reader
@@ -30,7 +30,7 @@ def reader(site: Site, name: str, *, batch_size: int) -> Reader:
     if path.name.lower().endswith((".xml", ".xml.gz")):
         return partial(read_sitemap, path=path, site=site)
     if suffix in (".csv", ".tsv"):
-        wanted = [column_name(column) for _, column in PLACEHOLDER.findall(source.path or "")]
+        wanted = [column_name(column) for column in source.placeholders]
         return partial(tables.read_csv, path=path, wanted=wanted)
     if suffix in (".txt", ".parquet"):
         return partial(tables.read_list if suffix == ".txt" else tables.read_parquet, path=path)

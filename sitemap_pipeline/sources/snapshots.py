@@ -25,7 +25,7 @@ from sitemap_pipeline.sources.tree import BELOW_HIDDEN, HiddenBranches
 from sitemap_pipeline.sources.unique_keys import with_unique_keys
 
 # Raise this with any change to the pages that the same rows give.
-NORMALISER_VERSION = 1
+NORMALISER_VERSION = 2
 PART_ROWS = 50_000
 PART_BYTES = 16 << 20
 
@@ -92,8 +92,6 @@ def take_snapshot(
                     tallies[culture] += tally
     except (SourceError, OSError) as error:
         raise SourceError(f'{site.where("sources", name)}: source "{name}" could not be read: {error}') from None
-    for culture, tally in normalise.bad_values.items():
-        tallies[culture] += tally
     snapshot = Snapshot(recipe=recipe(site, name, cultures), parts=stored, tallies=tallies)
     return save(parts.store, "snapshots", label, snapshot.encode()), snapshot
 

@@ -5,6 +5,7 @@ import polars as pl
 from sitemap_pipeline.errors import printable
 from sitemap_pipeline.publication.work import EVERY_CULTURE, EXAMPLES_PER_REASON, REJECTED, Example, Tally
 from sitemap_pipeline.sources import keys
+from sitemap_pipeline.sources.page_columns import BAD, BAD_VALUE, optional
 
 
 def count_reasons(rows: pl.DataFrame) -> dict[str, tuple[dict[str, int], list[Example]]]:
@@ -38,6 +39,11 @@ def tally_pages(pages: pl.DataFrame) -> dict[str, Tally]:
         counts, examples = reasons.get(culture, ({}, []))
         examples = [example for example in examples if example.reason.startswith(REJECTED)]
         tallies[culture] = Tally(rows=rows, left_out=counts, examples=examples, newest_change=newest_change)
+    for name in (column.removeprefix(BAD) for column in pages.columns if column.startswith(BAD)):
+        bad = pages.filter(optional(pages, "left_out").is_null()).drop_nulls(BAD + name)
+        bad = bad.with_columns(reason=pl.col(BAD + name), value=optional(pages, BAD_VALUE + name))
+        for culture, (counts, examples) in count_reasons(bad).items():
+            tallies[culture] += Tally(bad_values=counts, examples=examples)
     return tallies
 
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import polars as pl
 
 from sitemap_pipeline.config.site import Robots
+from sitemap_pipeline.config.types import CHOOSER
 from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.parallel import IO_THREADS, in_parallel
 from sitemap_pipeline.protocol import robots, url_columns
-from sitemap_pipeline.protocol.cultures import Culture
+from sitemap_pipeline.protocol.cultures import Culture, chooser_culture
 from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.publication.records import load
 from sitemap_pipeline.store import Store
@@ -47,7 +48,7 @@ class Inspector:
         """Each chunk with its findings and its summary, in any order."""
         alike = defaultdict(list)
         for chunk in chunks:
-            beside_bases = chunk.size - chunk.urls * len(self._cultures[chunk.culture].base)
+            beside_bases = chunk.size - chunk.urls * len(self._culture_of(chunk).base)
             alike[chunk.source, chunk.first_key, beside_bases].append(chunk)
 
         def in_a_row(chunks: list[Chunk]) -> list[Inspected]:
@@ -71,7 +72,7 @@ class Inspector:
             summary = None if chunk.news else load_summary(self.store, chunk, passed=self._rules_for(chunk))
             if summary is not None:
                 return Inspected(chunk, [], summary, is_new=False)
-            document, size = scanner.scan(chunk, stored, self._cultures[chunk.culture])
+            document, size = scanner.scan(chunk, stored, self._culture_of(chunk))
         except (Damaged, ValueError) as error:
             return Inspected(chunk, [Finding("unreadable", chunk.name, 0, str(error).partition(". ")[0].lower())], None)
         entries = with_hashes(document.entries)
@@ -79,11 +80,16 @@ class Inspector:
         return Inspected(chunk, findings or _against_plan(chunk, document, size), summary_of(entries))
 
     def reread(self, chunk: Chunk) -> pl.DataFrame:
-        document, _ = self._scanner().scan(chunk, load(self.store, chunk.key), self._cultures[chunk.culture])
+        document, _ = self._scanner().scan(chunk, load(self.store, chunk.key), self._culture_of(chunk))
         return with_hashes(document.entries).with_columns(file=pl.lit(chunk.name))
 
     def _scanner(self) -> Scanner:
-        return Scanner(culture.hreflang for culture in self._cultures.values())
+        return Scanner(code for culture in self._cultures.values() for code in culture.codes)
+
+    def _culture_of(self, chunk: Chunk) -> Culture:
+        if chunk.culture == CHOOSER:
+            return chooser_culture(chunk.origin, chunk.base_path)
+        return self._cultures[chunk.culture]
 
     def _place(self, chunk: Chunk) -> Place:
         def disallowed(locs: pl.Series) -> pl.Series:

@@ -21,7 +21,6 @@ from sitemap_pipeline.validation.grammar import URL, Grammar, cut
 HEADER_LINES = xml.URLSET_START.count(b"\n")
 
 _LINES_PER_PARSE = 5000
-_DEFAULT_LINK = hreflang.link_start(hreflang.DEFAULT)
 
 
 def lines_of(data: bytes) -> pl.Series:
@@ -40,18 +39,15 @@ class _Links:
 
     def __init__(self, links: pl.Series, paths: pl.Series) -> None:
         self._links, self._ends = links, (paths + hreflang.LINK_END).cast(pl.Binary)
-        at = links.str.find(_DEFAULT_LINK, literal=True) + len(_DEFAULT_LINK)
-        self._default = cut(links, at, links.str.len_bytes())
 
-    def to_itself(self, base: str, code: str) -> pl.Series:
-        """Only a link under the file's own code, or x-default, counts here. Counting too few cannot hide a fault."""
-        start = hreflang.link_start(code) + xml.escape(base)
-        at = self._links.str.find(start, literal=True) + len(start)
-        by_code = cut(self._links, at, at + self._ends.bin.size()) == self._ends
-        by_default = self._default.bin.starts_with(f"{xml.escape(base)}/".encode())
-        if by_default.any():
-            by_default &= self._default.bin.slice(len(xml.escape(base))) == self._ends
-        return by_code.fill_null(False).cast(pl.UInt32) + by_default.fill_null(False).cast(pl.UInt32)
+    def to_itself(self, base: str, codes: Iterable[str]) -> pl.Series:
+        """Only a link under the file's own codes, or x-default, counts here. Counting too few cannot hide a fault."""
+        count = pl.zeros(len(self._links), pl.UInt32, eager=True)
+        for code in {*codes, hreflang.DEFAULT}:
+            start = hreflang.link_start(code) + xml.escape(base)
+            at = self._links.str.find(start, literal=True) + len(start)
+            count += (cut(self._links, at, at + self._ends.bin.size()) == self._ends).fill_null(False).cast(pl.UInt32)
+        return count
 
 
 @dataclass(frozen=True)
@@ -88,7 +84,7 @@ class Scanner:
         """
         last, start = self._last, _start(culture.base)
         is_sibling = last and start and parsing.inflates_to(stored, last.file(start))
-        if last and is_sibling and (entries := _entries(last, culture.base, culture.hreflang, chunk.name)) is not None:
+        if last and is_sibling and (entries := _entries(last, culture.base, culture.codes, chunk.name)) is not None:
             return Document("urlset", entries), last.size + len(last.text) * len(start)
         self._last = last = None
         lines, size = _own_lines(parsing.gunzip_own(stored, chunk.size))
@@ -96,7 +92,7 @@ class Scanner:
         for base in (culture.base, culture.origin) if len(lines) else ():
             if (start := _start(base)) and lines.str.starts_with(f"{start}/").all():
                 tails = self._tails(lines.str.slice(len(start)))
-                if (entries := _entries(tails, base, culture.hreflang, chunk.name)) is not None:
+                if (entries := _entries(tails, base, culture.codes, chunk.name)) is not None:
                     self._last = tails
                     return Document("urlset", entries), size
                 break
@@ -127,12 +123,12 @@ def _start(base: str) -> str:
     return xml.ENTRY_START + xml.escape(base) if re.fullmatch(URL, f"{xml.escape(base)}/") else ""
 
 
-def _entries(tails: _Tails, base: str, code: str, file: str) -> pl.DataFrame | None:
+def _entries(tails: _Tails, base: str, codes: Iterable[str], file: str) -> pl.DataFrame | None:
     judged = _judged(tails.text.gather(tails.judged), _start(base), file)
     if judged is None:
         return None
     columns = {"loc": base + tails.paths, **tails.columns}
-    own = tails.links.to_itself(base, code) if tails.links else columns["all_links"]
+    own = tails.links.to_itself(base, codes) if tails.links else columns["all_links"]
     columns["own"] = own.new_from_index(0, len(tails.text)) if len(own) == 1 else own
     if not tails.all_accepted:
         judged = judged.with_columns(alternates=judged["links"].hash())

@@ -90,7 +90,9 @@ def test_any_rows_in_any_order_give_each_url_once_in_the_same_bytes(tmp_path, mo
     built = []
     for order, part_rows in ((rows, 50_000), (random.sample(rows, len(rows)), 2)):
         monkeypatch.setattr(snapshots, "PART_ROWS", part_rows)
-        shop = Shop(tmp_path, MemoryStore()).site({"path": "/{slug}"}, cultures=EN_DE, settings={"urls_per_file": 3})
+        shop = Shop(tmp_path, MemoryStore()).site(
+            {"path": "/{slug}", "prefixed": False}, cultures=EN_DE, settings={"urls_per_file": 3}
+        )
         built.append(shop.rows(topic(*row[:3], lastmod=row[3]) for row in order).generate().stored())
         assert shop.paths() == sorted({f"{'/de' * (culture == 'de')}/{slug}" for _, culture, slug, _ in rows})
     assert built[0] == built[1]

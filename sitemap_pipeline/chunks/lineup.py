@@ -1,0 +1,127 @@
+"""Which row makes each page in each culture. Rows with one key are one page, and take one slot."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sitemap_pipeline.config.types import CHOOSER
+from sitemap_pipeline.protocol.cultures import Culture
+from sitemap_pipeline.sources.page_columns import optional
+from sitemap_pipeline.sources.sorting import stack
+
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.int64]
+
+_NO_ROW = -1
+
+
+def mask(values: pl.Series) -> Mask:
+    return values.fill_null(False).to_numpy()
+
+
+def has_value(values: pl.Series) -> Mask:
+    return mask(values.is_not_null()) if values.has_nulls() else np.ones(len(values), np.bool_)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows that one culture uses, one for each slot. Where it has none, every column is null."""
+
+    label: str
+    """Selections of one lineup that have the same label have the same rows."""
+    rows: pl.DataFrame
+    has_row: Mask
+    replaced: Mask
+    """The slots whose row for all cultures gave way to a row with a culture."""
+    borrowed: int = 0
+    """How many of the rows are those of a culture that this one falls back to."""
+
+
+class Lineup:
+    """The pages of one or more snapshots, side by side in key order.
+
+    A culture uses its own row, else that of its nearest fallback, else the row for all cultures. A row that was left
+    out is never used, but it still takes its place: a page that is hidden in German is not made up for by another row.
+    """
+
+    def __init__(self, frames: list[pl.DataFrame]) -> None:
+        self._shared: dict[int, Selection] = {}
+        self._has_one_row_a_slot = len(frames) == 1 and "culture" not in frames[0].columns
+        if self._has_one_row_a_slot:
+            self._rows = frames[0]
+            if "left_out" in self._rows.columns:
+                self._rows = self._rows.filter(pl.col("left_out").is_null()).drop("left_out")
+            self.keys = self._rows["key"]
+            return
+        self._rows = stack(frame.with_columns(snapshot=pl.lit(at, pl.UInt8)) for at, frame in enumerate(frames))
+        if len(frames) > 1:
+            self._rows = self._rows.sort("key")
+        self._slots = self._rows["key"].rle_id().to_numpy().astype(np.int64)
+        self.keys = self._rows["key"].filter(np.diff(self._slots, prepend=-1) > 0)
+
+    def select(self, culture: Culture, snapshot: int) -> Selection:
+        """The rows of this culture, from the frame with this number."""
+        nowhere = np.zeros(len(self.keys), np.bool_)
+        is_chooser = culture.name == CHOOSER
+        if self._has_one_row_a_slot:
+            return Selection("all", self._rows, nowhere if is_chooser else ~nowhere, nowhere)
+        lenders = [name for name in culture.fallbacks if (snapshot, name) in self._positions]
+        if is_chooser or lenders or (snapshot, culture.name) in self._positions:
+            return self._with_own_rows(culture, snapshot, lenders)
+        if snapshot not in self._shared:
+            chosen = self._usable(self._by_slot(snapshot, None))
+            self._shared[snapshot] = Selection(f"all of {snapshot}", self._gather(chosen), chosen != _NO_ROW, nowhere)
+        return self._shared[snapshot]
+
+    def _with_own_rows(self, culture: Culture, snapshot: int, lenders: list[str]) -> Selection:
+        own = chosen = self._by_slot(snapshot, culture.name)
+        for lender in lenders:
+            lent = self._by_slot(snapshot, lender)
+            # A URL that takes no prefix would be the same one in both cultures.
+            chosen = np.where((chosen == _NO_ROW) & ~self._has_origin[lent], lent, chosen)
+        borrowed = int(((own == _NO_ROW) & (self._usable(chosen) != _NO_ROW)).sum()) if lenders else 0
+        replaced = np.zeros(len(self.keys), np.bool_)
+        if culture.name != CHOOSER and (snapshot, None) in self._positions:
+            shared = self._usable(self._by_slot(snapshot, None))
+            replaced = (shared != _NO_ROW) & (chosen != _NO_ROW)
+            chosen = np.where(chosen == _NO_ROW, shared, chosen)
+        chosen = self._usable(chosen)
+        return Selection(culture.name, self._gather(chosen), chosen != _NO_ROW, replaced, borrowed)
+
+    def _by_slot(self, snapshot: int, culture: str | None) -> Positions:
+        """For each slot, the position of its row in this culture. A row that is not left out is preferred."""
+        found = np.full(len(self.keys), _NO_ROW)
+        if (positions := self._positions.get((snapshot, culture))) is not None:
+            is_left_out = self._is_left_out[positions]
+            for some in (positions[is_left_out], positions[~is_left_out]):
+                found[self._slots[some]] = some
+        return found
+
+    def _usable(self, positions: Positions) -> Positions:
+        return np.where(self._is_left_out[positions], _NO_ROW, positions)
+
+    def _gather(self, positions: Positions) -> pl.DataFrame:
+        indexes = pl.Series(positions).cast(pl.UInt32, strict=False)  # _NO_ROW becomes null
+        columns = (column for column in self._rows if column.name not in ("key", "snapshot", "left_out"))
+        return pl.DataFrame([column.gather(indexes) for column in columns])
+
+    @cached_property
+    def _positions(self) -> dict[tuple[int, str | None], Positions]:
+        """By snapshot and culture, the positions of its rows."""
+        rows = self._rows.select("snapshot", culture=optional(self._rows, "culture")).with_row_index("position")
+        groups = rows.partition_by("snapshot", "culture", as_dict=True, include_key=False)
+        return {(at, name): group["position"].to_numpy().astype(np.int64) for (at, name), group in groups.items()}
+
+    @cached_property
+    def _is_left_out(self) -> Mask:
+        return self._has("left_out")
+
+    @cached_property
+    def _has_origin(self) -> Mask:
+        return self._has("origin")
+
+    def _has(self, column: str) -> Mask:
+        return has_value(self._rows[column]) if column in self._rows.columns else np.zeros(self._rows.height, np.bool_)

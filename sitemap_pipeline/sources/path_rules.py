@@ -1,0 +1,82 @@
+"""A source's `include`, `exclude` and `overrides`, which choose pages by their path.
+
+A rule that matches a row's own path holds for its page in every culture. One that matches only the path of a culture's
+own template holds for that culture alone.
+"""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from sitemap_pipeline.config.source import Source
+from sitemap_pipeline.protocol import robots, url_columns, urls
+from sitemap_pipeline.sources import values
+from sitemap_pipeline.sources.page_columns import OTHER_CULTURES, cultures_with, in_culture, leave_out, nothing
+from sitemap_pipeline.sources.prefixes import Prefixes
+from sitemap_pipeline.sources.tree import BELOW_HIDDEN
+
+HIDDEN = "hidden"
+EXCLUDED = "excluded"
+NOT_INCLUDED = "not included"
+
+
+class PathRules:
+    """The rules of one source, for one batch of pages."""
+
+    def __init__(self, source: Source, prefixes: Prefixes, pages: pl.DataFrame) -> None:
+        self._source = source
+        self._paths = pages["path"]
+        self._translated_paths: dict[str, pl.Series] = {}
+        if source.include or source.exclude or source.overrides:
+            self._paths = prefixes.paths_for_rules(pages, pages["culture"])
+            for culture in cultures_with("path", pages):
+                variant = pages.select(origin=in_culture("origin", culture), path=in_culture("path", culture))
+                self._translated_paths[culture] = prefixes.paths_for_rules(variant, nothing(pages).fill_null(culture))
+
+    def overridden(self, name: str, found: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
+        """The values that the rows have for this key, with those of `overrides` in their place."""
+        by_path = self._overrides(name, read)
+        if not by_path:
+            return found
+        for paths in [*self._translated_paths.values(), self._paths]:
+            found = paths.replace_strict(by_path, default=None, return_dtype=pl.String).fill_null(found)
+        return found
+
+    def leave_out_unwanted(self, pages: pl.DataFrame, hidden: pl.Series) -> pl.DataFrame:
+        """Leave out the pages that are hidden, excluded or not included. `hidden` holds the rows' own flags."""
+        if by_path := self._overrides("hidden", values.flag):
+            hidden = self._paths.replace_strict(by_path, default=None, return_dtype=pl.String).fill_null(hidden)
+        pages = leave_out(pages, hidden == "yes", HIDDEN)
+        if self._source.exclude:
+            pages = leave_out(pages, _matches(self._paths, self._source.exclude), EXCLUDED)
+        hidden_paths = [path for path, flag in by_path.items() if flag == "yes"]
+        for culture, paths in self._translated_paths.items():
+            pages = leave_out(pages, paths.is_in(hidden_paths), HIDDEN, culture=culture)
+            pages = leave_out(pages, _matches(paths, self._source.exclude), EXCLUDED, culture=culture)
+            pages = leave_out(pages, self._below_overrides(paths), BELOW_HIDDEN, culture=culture)
+        return self._leave_out_not_included(pages) if self._source.include else pages
+
+    def _leave_out_not_included(self, pages: pl.DataFrame) -> pl.DataFrame:
+        is_included = in_any_culture = _matches(self._paths, self._source.include)
+        for culture, paths in self._translated_paths.items():
+            here = is_included | _matches(paths, self._source.include)
+            pages = leave_out(pages, ~here & paths.is_not_null(), NOT_INCLUDED, culture=culture)
+            in_any_culture = in_any_culture | here
+        pages = leave_out(pages, ~in_any_culture, NOT_INCLUDED)
+        return leave_out(pages, in_any_culture & ~is_included, NOT_INCLUDED, culture=OTHER_CULTURES)
+
+    def _below_overrides(self, paths: pl.Series) -> pl.Series:
+        parents = [urls.encode(path) for path, override in self._source.overrides.items() if override.hide_children]
+        return url_columns.matches_any(paths, [f"{pl.escape_regex(path.rstrip('/'))}/[^?]" for path in parents])
+
+    def _overrides(self, name: str, read: Callable[[str], str | None]) -> dict[str, str | None]:
+        """By encoded path, the values that `overrides` gives for this key."""
+        given = {path: getattr(override, name) for path, override in self._source.overrides.items()}
+        by_path = {urls.encode(path): read(str(value)) for path, value in given.items() if value is not None}
+        # `/b` and `/b/` are one page to whoever writes an override, unless both are written.
+        respelled = {path[:-1] if path.endswith("/") else f"{path}/": value for path, value in by_path.items()}
+        return respelled | by_path
+
+
+def _matches(paths: pl.Series, patterns: list[str]) -> pl.Series:
+    return url_columns.matches_any(paths, [regex for pattern in patterns for regex in robots.regexes(pattern)])

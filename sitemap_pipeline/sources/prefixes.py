@@ -1,0 +1,88 @@
+"""Paths that hold their culture's prefix already. `prefixed: true` takes it off, and without that key they fail."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from sitemap_pipeline.config.site import Site
+from sitemap_pipeline.protocol import urls
+from sitemap_pipeline.protocol.cultures import Culture, written_prefix
+from sitemap_pipeline.publication.work import REJECTED
+from sitemap_pipeline.sources.page_columns import SAME_ORIGIN
+
+HOLDS_PREFIX = f"{REJECTED}its path starts with its prefix already; give the source prefixed: true, or prefixed: false"
+
+
+class Prefixes:
+    """The prefixes of all of a site's cultures. Its methods take the columns `origin` and `path` of some pages."""
+
+    def __init__(self, site: Site, enabled: Mapping[str, Culture]) -> None:
+        self._base_path = urls.encode(site.base_path)
+        self._written = {name: written_prefix(site, name) for name in site.cultures}
+        # On a subdomain, a culture's URLs lack the prefix that the site file gives it.
+        self._in_use = self._written | {
+            name: culture.prefix.removeprefix(self._base_path) for name, culture in enabled.items()
+        }
+
+    def holds_any(self, pages: pl.DataFrame) -> pl.Series:
+        """Which paths start with `base_path` or with any culture's prefix."""
+        return _starts_with_any(pages, [self._base_path, *self._in_use.values()])
+
+    def holds_own(self, pages: pl.DataFrame, culture: str | None) -> pl.Series:
+        """Which paths would have `base_path` or this culture's prefix twice in their URL."""
+        return _starts_with_any(pages, [self._base_path, self._in_use.get(culture or "", "")])
+
+    def owners(self, pages: pl.DataFrame) -> pl.Series:
+        """For each path, the culture with the longest prefix that it starts with, or else the first culture."""
+        paths = pages.select(_without(pl.col("path"), pl.lit(self._base_path)))
+        longest_first = sorted(self._written, key=lambda name: len(self._written[name]), reverse=True)
+        matches = [
+            pl.when(_starts_with(pl.col("path"), pl.lit(self._written[name]))).then(pl.lit(name))
+            for name in longest_first
+        ]
+        return paths.select(pl.coalesce(*matches, pl.lit(next(iter(self._written))))).to_series()
+
+    def taken_off(self, pages: pl.DataFrame, cultures: pl.Series) -> pl.DataFrame:
+        """The pages without their prefixes. A path that would not come back as it was written is kept whole."""
+        written, in_use = (pl.lit(_by_culture(cultures, prefixes)) for prefixes in (self._written, self._in_use))
+        path = _without(pl.col("path"), pl.lit(self._base_path))
+        rest, holds_prefix = path.str.strip_prefix(written), _starts_with(path, written)
+        is_below = holds_prefix & rest.str.starts_with("/")
+        whole = pl.when(holds_prefix).then(self._base_path + in_use + rest).otherwise(self._base_path + path)
+        whole = pl.when(whole.str.starts_with("/")).then(whole).otherwise("/" + whole)
+        is_absolute = pl.col("origin").is_not_null()
+        return pages.with_columns(
+            origin=pl.when(is_absolute | is_below).then("origin").otherwise(pl.lit(SAME_ORIGIN)),
+            path=pl.when(is_absolute).then("path").when(is_below).then(rest).otherwise(whole),
+        )
+
+    def paths_for_rules(self, pages: pl.DataFrame, cultures: pl.Series) -> pl.Series:
+        """The paths as `include`, `exclude` and `overrides` see them: an absolute URL's too is without its prefix."""
+        if not pages["origin"].count():
+            return pages["path"]
+        path = pl.col("path")
+        for prefix in (pl.lit(self._base_path), pl.lit(_by_culture(cultures, self._in_use))):
+            path = pl.when(path.str.starts_with(prefix + "/")).then(path.str.strip_prefix(prefix)).otherwise(path)
+        return pages.select(pl.when(pl.col("origin").is_null()).then("path").otherwise(path)).to_series()
+
+
+def _by_culture(cultures: pl.Series, prefixes: Mapping[str, str]) -> pl.Series:
+    return cultures.replace_strict(prefixes, default="", return_dtype=pl.String)
+
+
+def _starts_with(path: pl.Expr, prefix: pl.Expr) -> pl.Expr:
+    """Whether the prefix is whole segments at the start of the path: `/de` starts `/de?a`, but not `/design`."""
+    return path.str.starts_with(prefix) & path.str.strip_prefix(prefix).str.contains(r"^(?:[/?]|$)")
+
+
+def _without(path: pl.Expr, prefix: pl.Expr) -> pl.Expr:
+    return pl.when(_starts_with(path, prefix)).then(path.str.strip_prefix(prefix)).otherwise(path)
+
+
+def _starts_with_any(pages: pl.DataFrame, prefixes: list[str]) -> pl.Series:
+    """In any letter case, since `/de-de` and `/de-DE` are the same mistake. An absolute URL never counts."""
+    choices = "|".join(pl.escape_regex(prefix) for prefix in prefixes if prefix)
+    if not choices:
+        return pl.repeat(False, pages.height, eager=True)
+    found = pages["path"].str.contains(f"(?i-u)^(?:{choices})(?:[/?]|$)")
+    return (found & pages["origin"].is_null()).fill_null(False)

@@ -2,15 +2,11 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
-
-import httpx
 
 from benchmarks.harness import (
     LANGUAGES,
@@ -26,10 +22,10 @@ from benchmarks.harness import (
     timed,
     url_digest,
 )
+from benchmarks.serving import serving
 from sitemap_pipeline.orchestration.dagster_home import open_instance
 from sitemap_pipeline.publication.site_store import open_site
 from sitemap_pipeline.validation.gate import CHECKS
-from sitemap_pipeline_tests.support import services
 
 HEADER = ("work", "ours", "memory", "beside", "theirs", "ratio", "must reach", "holds")
 PEERS = Path(__file__).with_name("peers")
@@ -149,43 +145,6 @@ def small(url: str, rounds: int) -> Iterator[Row]:
     environment = os.environ | {"DAGSTER_HOME": str(site.folder / ".sitemap")}
     ours, theirs = in_turns(rounds, site.from_scratch, lambda: timed(words, env=environment))
     yield _within("8 sources, 20 cultures, 100 rows each", ours, "the same graph, empty", theirs, 1.5)
-
-
-def serving(url: str, rounds: int) -> Iterator[Row]:
-    site = Site(url, {"products": products("products", 4650)}, cultures=1)
-    site.from_scratch()
-    name, (data,) = site.manifest().chunks[0].name, site.gzip_files()
-    static, port = empty_folder("static"), services.free_port()
-    (static / f"{name}.gz").write_bytes(data)
-    block = f"sendfile on; server {{ listen 127.0.0.1:{port}; root {static}; gzip_static always; }}"
-    with services.public_app(site.file) as own_port, services.nginx(block, port):
-        for work, conditional in ((f"serving a {len(data) // 1000} KB gzip chunk", False), ("serving a 304", True)):
-            rates = [
-                [_rate(f"http://127.0.0.1:{p}/{name}", conditional) for p in (own_port, port)] for _ in range(rounds)
-            ]
-            ours, theirs = (median(side) for side in zip(*rates, strict=True))
-            holds = "yes" if ours / theirs >= 0.25 else "NO"
-            yield (
-                work,
-                f"{ours:,.0f}/s",
-                "",
-                "nginx",
-                f"{theirs:,.0f}/s",
-                f"{ours / theirs:.2f}x the rate",
-                "0.25x",
-                holds,
-            )
-
-
-def _rate(url: str, conditional: bool) -> float:
-    headers = {"Accept-Encoding": "gzip"}
-    if conditional:
-        headers["If-None-Match"] = httpx.get(url, headers=headers).headers["ETag"]
-    assert httpx.get(url, headers=headers).status_code == (304 if conditional else 200)
-    options = [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
-    report = timed([services.program("wrk"), "-t1", "-c32", "-d4s", *options, url]).output
-    assert "Non-2xx" not in report, report
-    return float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
 
 
 CASES = {case.__name__: case for case in (plain, alternates, large, small, serving)}

@@ -5,7 +5,7 @@ SQLAlchemy's own connections would query the catalogue, replace functions and re
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from sitemap_pipeline.sources.feed import BATCH_BYTES, BATCH_ROWS
 from sitemap_pipeline.sources.frames import column_names, from_columns
 
 CONNECT_SECONDS = 15
+LONGEST_CLOCK_CHANGE = timedelta(hours=3)
 
 BOUND = "\0"
 """Stands in a query for its one bound value. No user's query holds this character."""
@@ -126,6 +127,10 @@ class Database:
     def at_or_after(self, column: str, instant: datetime) -> tuple[str, object]:
         """A condition on a column of instants, and the value to bind in it."""
         return f"{column} >= {BOUND}", instant
+
+    def key_filters(self, key: list[str], changed: str, value: object) -> list[str]:
+        """Conditions that speed up a search for the keys of the rows `from {changed}`, and that drop none of them."""
+        return []
 
 
 def in_frames(names: list[str], fetches: Iterable[Sequence[Sequence[Any]]]) -> Frames:

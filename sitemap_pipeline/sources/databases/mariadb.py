@@ -9,7 +9,16 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from sitemap_pipeline.sources.databases.base import BOUND, CONNECT_SECONDS, Column, Database, Frames, Kind, in_frames
+from sitemap_pipeline.sources.databases.base import (
+    BOUND,
+    CONNECT_SECONDS,
+    LONGEST_CLOCK_CHANGE,
+    Column,
+    Database,
+    Frames,
+    Kind,
+    in_frames,
+)
 from sitemap_pipeline.sources.databases.statements import Syntax, quoted
 from sitemap_pipeline.sources.frames import column_names
 
@@ -35,7 +44,6 @@ _TLS_MODES: dict[str, dict[str, object]] = {
     "verify_ca": {"verify_mode": True, "check_hostname": False},
     "verify_identity": {"verify_mode": True, "check_hostname": True},
 }
-_LONGEST_CLOCK_CHANGE = 3 * 3600
 
 
 class MariaDB(Database):
@@ -123,7 +131,8 @@ class MariaDB(Database):
 
     def at_or_after(self, column: str, instant: datetime) -> tuple[str, object]:
         """The server compares in the session's zone, so this reads further back when its clocks will go back."""
-        later = f"from_unixtime({BOUND} + {_LONGEST_CLOCK_CHANGE}) - interval {_LONGEST_CLOCK_CHANGE} second"
+        seconds = LONGEST_CLOCK_CHANGE.seconds
+        later = f"from_unixtime({BOUND} + {seconds}) - interval {seconds} second"
         return f"{column} >= least(from_unixtime({BOUND}), {later})", max(int(instant.timestamp()), 0)
 
 

@@ -32,6 +32,10 @@ class _Way:
     """What a cursor selects of that. Its values travel as text, which must not follow the session's DateStyle."""
 
 
+# A read of changes takes several statements, which must all see the same rows.
+_READ_ONLY = "set transaction isolation level repeatable read, read only"
+_MOST_LISTED_KEYS = 50_000
+
 _TIME_SPELLING = "'YYYY-MM-DD HH24:MI:SS.US'"
 _JSON = "case when {type}_typeof({{0}}) in ('string', 'null') then {{0}} #>> '{{{{}}}}' else {{0}}::text end"
 _ANY_OTHER = _Way("to_json({0}) #>> '{{}}'")
@@ -73,7 +77,7 @@ class Postgres(Database):
     def open(self) -> None:
         super().open()
         try:
-            self.execute("set transaction read only")
+            self.execute(_READ_ONLY)
             # psycopg2 has changed the DateStyle, and with it what the query's own casts give.
             self.execute("set local datestyle to default")
             self.execute("set local cursor_tuple_fraction = 1")
@@ -81,7 +85,7 @@ class Postgres(Database):
         except self.driver.loaded_dbapi.Error:
             # Servers that only speak PostgreSQL's protocol lack some of its settings.
             self.connection.rollback()
-            self.execute("set transaction read only")
+            self.execute(_READ_ONLY)
             standard_strings = "on"
         if standard_strings == "off":
             self.syntax = replace(self.syntax, strings=(quoted("'", backslashes=True), *self.syntax.strings))
@@ -124,6 +128,15 @@ class Postgres(Database):
 
     def as_number(self, column: str) -> str:
         return f"case when {column}::text ~ '^-?[0-9]+([.][0-9]+)?$' then {column}::text::numeric end"
+
+    def key_filters(self, key: list[str], changed: str, value: object) -> list[str]:
+        """The keys as constants. PostgreSQL takes those into a query with `with` or `group by`, but not a join."""
+        arrays = ", ".join(f"quote_nullable(array_agg({column})::text)" for column in key)
+        first_keys = f"select {', '.join(key)} from {changed} limit {_MOST_LISTED_KEYS}"
+        [(count, *constants)] = self.execute(f"select count(*), {arrays} from ({first_keys}) listed", value).fetchall()
+        if count == _MOST_LISTED_KEYS:
+            return []
+        return [f"{column} = any({constant})" for column, constant in zip(key, constants, strict=True)]
 
     def _ways(self, query: str, value: object) -> dict[str, _Way]:
         description = self.description(query, value)

@@ -10,7 +10,6 @@ from sitemap_pipeline.errors import SourceError
 _LETTER = r"(?:\w|[^\x00-\x7f])"
 _WORD = rf"{_LETTER}(?:{_LETTER}|\$)*"
 _COMMENT_MARK = re.compile(r"/\*|\*/")
-_USES_THE_ORDER = {"limit", "offset", "fetch", "for", "top", "using", "@"}
 
 DOLLAR_QUOTED = rf"(?P<tag>\$(?!\d){_LETTER}*\$).*?(?P=tag)"
 
@@ -72,14 +71,9 @@ def one_statement(query: str, syntax: Syntax) -> str:
     return statement
 
 
-def without_order(statement: str, syntax: Syntax) -> str:
-    """The statement without a last `order by` that chooses no rows. One would keep a join from using an index."""
-    outer = [token for token in _tokens(statement, syntax) if token.depth == 0]
-    words = [token.text for token in outer]
-    pairs = list(pairwise(words))
-    if ("order", "by") not in pairs or ("distinct", "on") in pairs or _USES_THE_ORDER.intersection(words):
-        return statement
-    return statement[: outer[pairs.index(("order", "by"))].start]
+def words(query: str, syntax: Syntax) -> list[str]:
+    """The query's words, strings and signs in lower case, without its comments."""
+    return [token.text for token in _tokens(query, syntax)]
 
 
 def _tokens(query: str, syntax: Syntax) -> Iterator[_Token]:

@@ -1,21 +1,25 @@
-"""Which reader a source needs."""
+"""Chooses the reader that a source needs, and checks that what it reads is there."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.errors import ConfigError
+from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.sources import python, sql, tables
 from sitemap_pipeline.sources.feed import Feed, Reader
-from sitemap_pipeline.sources.frames import column_name, emit_dicts
+from sitemap_pipeline.sources.frames import emit_dicts
 from sitemap_pipeline.sources.sitemap_file import read_sitemap
+from sitemap_pipeline.sources.url_lists import read_list
 
 MAX_FILE_BYTES = 64 << 30
 MAX_QUERY_BYTES = 1 << 20
 
 
-def reader(site: Site, name: str, *, batch_size: int) -> Reader:
+def reader(site: Site, name: str, cultures: Mapping[str, Culture], *, batch_size: int) -> Reader:
+    """`cultures` are all the enabled ones, among which the pages of an old sitemap are placed."""
     source = site.sources[name]
     if source.is_sql:
         database, query = site.database_of(name), query_of(site, name)
@@ -25,19 +29,30 @@ def reader(site: Site, name: str, *, batch_size: int) -> Reader:
         return partial(python.read_function, reference=source.python, folder=site.file.parent)
     if source.pages is not None:
         return partial(_read_pages, source=source)
+    return _file_reader(site, name, cultures)
+
+
+def _file_reader(site: Site, name: str, cultures: Mapping[str, Culture]) -> Reader:
+    source = site.sources[name]
     path = _existing(site, name, "file", MAX_FILE_BYTES)
-    suffix = path.suffix.lower()
-    if path.name.lower().endswith((".xml", ".xml.gz")):
-        return partial(read_sitemap, path=path, site=site)
-    if suffix in (".csv", ".tsv"):
-        wanted = [column_name(column) for column in source.placeholders]
-        return partial(tables.read_csv, path=path, wanted=wanted)
-    if suffix in (".txt", ".parquet"):
-        return partial(tables.read_list if suffix == ".txt" else tables.read_parquet, path=path)
+    extension = _extension(path.name)
+    if extension == ".xml":
+        return partial(read_sitemap, path=path, site=site, cultures=cultures, encoding=source.encoding)
+    if extension in (".csv", ".tsv"):
+        return partial(tables.read_csv, path=path, source=source)
+    if extension == ".txt":
+        return partial(read_list, path=path, encoding=source.encoding)
+    if path.suffix.lower() == ".parquet":
+        return partial(tables.read_parquet, path=path)
     raise ConfigError(
-        f'{site.where("sources", name, "file")}: source "{name}" cannot read {path.name}. '
-        "Use a file that ends in .xml, .xml.gz, .txt, .csv, .tsv or .parquet."
+        f'{site.where("sources", name, "file")}: source "{name}" cannot read {path.name}. Use a file that ends in '
+        ".xml, .txt, .csv or .tsv, with or without .gz, or in .parquet. Save a spreadsheet as CSV."
     )
+
+
+def _extension(file: str) -> str:
+    """A file's extension in lower case, before any `.gz`."""
+    return Path(file.lower().removesuffix(".gz")).suffix
 
 
 def query_of(site: Site, name: str) -> str:
@@ -53,7 +68,7 @@ def query_of(site: Site, name: str) -> str:
 
 def has_own_keys(source: Source) -> bool:
     """Whether the rows come with a `key` column that the site file need not name."""
-    return source.pages is not None or (source.file or "").lower().endswith((".xml", ".xml.gz"))
+    return source.pages is not None or _extension(source.file or "") == ".xml"
 
 
 def _existing(site: Site, name: str, key: str, limit: int) -> Path:

@@ -1,154 +1,185 @@
-"""Rows from an existing sitemap, or from the files beside an existing index."""
+"""Rows from an existing sitemap, or from the downloaded files of an existing index.
 
-import io
-from collections.abc import Iterator
-from functools import cache
+Each URL makes one row, with all that any of the files says of it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from urllib.parse import urljoin
 
-from lxml import etree
+import polars as pl
 
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import SourceError
-from sitemap_pipeline.protocol import hreflang, parsing
-from sitemap_pipeline.protocol.cultures import hreflang_codes
-from sitemap_pipeline.sources.feed import Feed
-from sitemap_pipeline.sources.frames import emit_dicts
+from sitemap_pipeline.protocol import hreflang, parsing, url_columns, urls
+from sitemap_pipeline.protocol.cultures import Culture, all_hreflang_codes
+from sitemap_pipeline.protocol.local_copies import local_copies, where_to_save
+from sitemap_pipeline.sources import remarks
+from sitemap_pipeline.sources.feed import BATCH_ROWS, Feed
+from sitemap_pipeline.sources.old_entries import LISTS, NEWS, OldFile
+from sitemap_pipeline.sources.old_links import CultureMatcher, Link, Translations
+from sitemap_pipeline.sources.url_lists import listed_urls
 
 MAX_BYTES = 256 << 20
 
-Row = dict[str, Any]
+ONLY_LINKED = "only a link names it, and it fits none of the site's cultures"
+NEWS_LANGUAGE = "an article's language changes to its culture's"
+
+_PLACEMENT = dict.fromkeys(("loc", "key", "culture", remarks.REMARK, remarks.REMARK_VALUE, remarks.LEFT_OUT), pl.String)
 
 
-def read_sitemap(feed: Feed, path: Path, site: Site) -> None:
-    emit_dicts(feed, _Importer(site).rows(path), names=["loc", "key"])
+def read_sitemap(feed: Feed, path: Path, *, site: Site, cultures: Mapping[str, Culture], encoding: str | None) -> None:
+    origin = next(iter(cultures.values())).origin
+    files = [entries.with_columns(file=number) for number, entries in enumerate(_sitemaps(path, encoding))]
+    entries = pl.concat([pl.DataFrame(schema={"loc": pl.String, "file": pl.Int32}), *files], how="diagonal")
+    rows = _merged(entries.with_columns(loc=_normalised(entries["loc"], origin)))
+    matcher = CultureMatcher(all_hreflang_codes(site), cultures)
+    rows = rows.with_columns(key=_row_keys(rows))
+    if "links" in rows.columns:
+        rows = _with_translations(rows, Translations(_links_by_url(rows, origin), matcher))
+    if "news_language" in rows.columns:
+        rows = _with_news_cultures(rows, matcher)
+    if "videos" in rows.columns:
+        rows = rows.with_columns(videos="[" + pl.col("videos").list.join(",") + "]")
+    if "news_title" in rows.columns and "news_name" not in rows.columns:
+        rows = rows.with_columns(news_name=pl.lit(None, pl.String))
+    rows = rows.drop("file", "line", "links", "news_language", strict=False)
+    for start in range(0, max(rows.height, 1), BATCH_ROWS):
+        feed.emit(rows.slice(start, BATCH_ROWS))
 
 
-class _Importer:
-    def __init__(self, site: Site) -> None:
-        self._codes = hreflang_codes(site)
-        self._culture_of = cache(self._matching_culture)
-        self._listed: set[str] = set()
-        self._translated: dict[str, Row] = {}
-        self._only_linked: dict[str, Row] = {}
-
-    def rows(self, path: Path) -> Iterator[Row]:
-        articles = []
-        for row in self._file(path, in_index=False):
-            if "news_title" in row:
-                articles.append(row)
-            else:
-                yield row
-        # A news file repeats pages without their alternates, and must still come to the same key.
-        yield from (row | self._translated.get(row["loc"], {}) for row in articles)
-        yield from self._only_linked.values()
-
-    def _file(self, path: Path, *, in_index: bool) -> Iterator[Row]:
-        for entry in _entries(path):
-            if _name(entry) == "url":
-                yield self._page(entry)
-            elif in_index:
-                raise SourceError(f"{path.name}:{entry.sourceline}: an index may not list another index.")
-            else:
-                yield from self._file(_beside(path, entry), in_index=True)
-
-    def _page(self, entry: etree._Element) -> Row:
-        row: Row = {}
-        links: dict[str, str] = {}
-        for child in entry.iterchildren(etree.Element):
-            name = _name(child)
-            if name in ("loc", "lastmod", "changefreq", "priority"):
-                row[name] = _text(child)
-            elif name == "link" and child.get("rel", "").lower() == "alternate" and child.get("hreflang"):
-                links[child.get("hreflang", "").strip()] = child.get("href", "").strip()
-            elif name == "image":
-                row.setdefault("images", []).append(_text(child.find("{*}loc")))
-            elif name == "video":
-                row.setdefault("videos", []).append(_video(child))
-            elif name == "news":
-                row["news_title"] = _text(child.find("{*}title"))
-                row["news_date"] = _text(child.find("{*}publication_date"))
-                row["news_name"] = _text(child.find("{*}publication/{*}name"))
-        row["key"] = row.setdefault("loc", None)
-        if row["loc"] is None:
-            row["key"] = f"line {entry.sourceline}"
-        self._translate(row, {code: href for code, href in links.items() if code.lower() != hreflang.DEFAULT and href})
-        return row
-
-    def _translate(self, row: Row, links: dict[str, str]) -> None:
-        """A page that the old sitemap names only as an alternate is a translation too."""
-        self._only_linked.pop(row["loc"], None)
-        self._listed.add(row["loc"])
-        cultures: dict[str, str] = {}
-        exact_first = sorted(links, key=lambda code: hreflang.canonical(code) not in self._codes.values())
-        for code in exact_first:
-            if (culture := self._culture_of(code)) and culture not in cultures.values():
-                cultures.setdefault(links[code], culture)
-        if row["loc"] in links.values() and row["loc"] not in cultures:
-            # Its language is not one of the site's. It stays listed, without alternates.
-            return
-        if cultures:
-            self._translated[row["loc"]] = {"key": min(links.values()), "culture": cultures.get(row["loc"])}
-            row |= self._translated[row["loc"]]
-        for href, culture in cultures.items():
-            if href not in self._listed:
-                self._only_linked.setdefault(href, {"loc": href, "key": row["key"], "culture": culture})
-
-    def _matching_culture(self, code: str) -> str | None:
-        """The culture with this code, else the first with its language if one of the two has no region."""
-        code = hreflang.canonical(code) or ""
-        exact = [name for name, own in self._codes.items() if own == code]
-        near = [name for name, own in self._codes.items() if own.startswith(f"{code}-") or code.startswith(f"{own}-")]
-        return next(iter(exact + near), None)
+def _sitemaps(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
+    """The entries of the file, or of each file that it lists."""
+    entries, is_index = _read(path, encoding)
+    if not is_index:
+        yield entries
+        return
+    copies = local_copies(path, entries["loc"].drop_nulls())
+    for listed in entries.unique("loc", keep="first", maintain_order=True).iter_rows(named=True):
+        where, address = f"{path.name}:{listed['line']}", listed["loc"]
+        if address is None:
+            raise SourceError(f"{where}: this <sitemap> has no <loc>.")
+        if address not in copies:
+            raise SourceError(
+                f"{where}: the index lists {address[:200]}, but no file here is its copy. {where_to_save(address)}."
+            )
+        if copies[address].name.lower().endswith((".txt", ".txt.gz")):
+            yield from (batch.rename({"url": "loc"}) for batch in listed_urls(copies[address], encoding))
+            continue
+        child_entries, is_index = _read(copies[address], encoding)
+        if is_index:
+            raise SourceError(f"{where}: an index may not list another index. Make {address[:200]} a source instead.")
+        yield child_entries
 
 
-def _entries(path: Path) -> Iterator[etree._Element]:
+def _read(path: Path, encoding: str | None) -> tuple[pl.DataFrame, bool]:
+    """An XML file's entries, and whether it is an index."""
     try:
-        data = parsing.unpacked(parsing.read_file(path, MAX_BYTES), MAX_BYTES)
+        file = OldFile(path, parsing.unpacked(parsing.read_file(path, MAX_BYTES), MAX_BYTES), encoding)
     except ValueError as error:
         raise SourceError(f"{path.name} cannot be read: {error}.") from None
-    data = parsing.declaration_first(data)
-    events = etree.iterparse(io.BytesIO(data), tag=("{*}url", "{*}sitemap"), **parsing.SAFE)
-    try:
-        for _, entry in events:
-            if (root := entry.getparent()) is not None and root.getparent() is None:
-                yield entry
-                entry.clear()
-                while entry.getprevious() is not None:
-                    del root[0]
-    except etree.XMLSyntaxError as error:
-        cause = "a bare &. Write it as &amp;." if "EntityRef" in error.msg else error.msg
-        raise SourceError(f"{path.name}:{error.lineno or 1}: this is not well-formed XML: {cause}") from None
-    if events.root is None or _name(events.root) not in ("urlset", "sitemapindex"):
-        raise SourceError(f"{path.name}:1: this is not a sitemap: its root is neither <urlset> nor <sitemapindex>.")
+    return file.entries(), file.is_index
 
 
-def _beside(index: Path, entry: etree._Element) -> Path:
-    where = f"{index.name}:{entry.sourceline}"
-    loc = _text(entry.find("{*}loc"))
-    if not loc:
-        raise SourceError(f"{where}: this <sitemap> has no <loc>.")
-    if found := parsing.file_beside(index, loc):
-        return found
-    raise SourceError(f"{where}: the index lists {loc}, but no file of that name is beside it. Download it there.")
+def _normalised(addresses: pl.Series, origin: str) -> pl.Series:
+    """Each URL in the one spelling that it will be listed in. What is not a URL stays, to be rejected as written."""
+    is_normal = addresses.str.contains(rf"^https?://[a-z0-9.-]+[a-z]/[{urls.characters(urls.IN_REFERENCE)}]*$")
+
+    def respelled(written: pl.Series) -> pl.Series:
+        origins, paths = url_columns.split(written)
+        own = pl.lit(origins)
+        start = (
+            pl.when(own.is_null() & written.str.starts_with("/"))
+            .then(pl.lit(origin))
+            .when(own.str.starts_with("//"))
+            .then(origin.partition("//")[0] + own)
+            .when(own != "")
+            .then(own)
+        )
+        return pl.select(start + paths).to_series().fill_null(written)
+
+    return url_columns.where_flagged(addresses, ~is_normal, respelled)
 
 
-def _video(video: etree._Element) -> Row:
-    found: Row = {}
-    for child in video.iterchildren(etree.Element):
-        name = _name(child)
-        if name == "tag":
-            found.setdefault(name, []).append(_text(child))
+def _merged(entries: pl.DataFrame) -> pl.DataFrame:
+    """One row for each URL. Where one file lists a URL again, a copy of that row follows, to count as a duplicate."""
+    if entries["loc"].hash().n_unique() == entries.height:
+        return entries
+    is_repeated = pl.col("loc").is_duplicated() & pl.col("loc").is_not_null()
+    values = []
+    for name in entries.drop("loc").columns:
+        if name in LISTS:
+            values.append(pl.col(name).explode().drop_nulls().unique(maintain_order=True))
+        elif name == "lastmod":
+            values.append(pl.col(name).max())
+        elif name in NEWS and "news_title" in entries.columns:
+            values.append(pl.col(name).filter(pl.col("news_title").is_not_null()).first())
         else:
-            found[name] = {"value": _text(child), **child.attrib} if child.attrib else _text(child)
+            values.append(pl.col(name).drop_nulls().first())
+    repeated = entries.filter(is_repeated)
+    merged = repeated.group_by("loc", maintain_order=True).agg(values).select(entries.columns)
+    again = repeated.filter(~pl.struct("loc", "file").is_first_distinct()).select("loc")
+    return pl.concat([entries.filter(~is_repeated), merged, again.join(merged, on="loc").select(entries.columns)])
+
+
+def _row_keys(rows: pl.DataFrame) -> pl.Series:
+    """A row's URL, or the line of an entry that has none."""
+    if "line" not in rows.columns:
+        return rows["loc"]
+    return rows["loc"].fill_null("line " + rows["line"].cast(pl.String))
+
+
+def _links_by_url(rows: pl.DataFrame, origin: str) -> dict[str, list[Link]]:
+    links = rows.select("loc", "links").drop_nulls().explode("links").drop_nulls()
+    parts = links["links"].str.splitn(" ", 2).struct.rename_fields(["code", "href"]).struct.unnest()
+    hrefs = parts["href"]
+    is_relative = ~hrefs.str.contains("^https?://")
+    if is_relative.any():
+        pairs = zip(links["loc"].filter(is_relative), hrefs.filter(is_relative), strict=True)
+        hrefs = hrefs.clone().scatter(is_relative.arg_true(), [_resolved(loc, href) for loc, href in pairs])
+    codes = parts["code"].str.to_lowercase().str.replace_all("_", "-", literal=True)
+    found = defaultdict(list)
+    for loc, code, href in zip(links["loc"], codes, _normalised(hrefs, origin), strict=True):
+        found[loc].append(Link(code, href))
     return found
 
 
-def _name(element: etree._Element) -> str:
-    return str(element.tag).rpartition("}")[2].lower()
+def _resolved(base: str, reference: str) -> str:
+    try:
+        return urljoin(base, reference)
+    except ValueError:
+        return reference
 
 
-def _text(element: etree._Element | None) -> str | None:
-    if element is None:
-        return None
-    return ("".join(element.itertext()) if len(element) else element.text or "").strip() or None
+def _with_translations(rows: pl.DataFrame, translations: Translations) -> pl.DataFrame:
+    """Gives rows their key and culture, and adds a row for each URL that only links name."""
+    linked = pl.Series(translations.urls(), dtype=pl.String)
+    placements, defaults = [], []
+    for url, is_listed in zip(linked, linked.is_in(rows["loc"].implode()), strict=True):
+        culture, row_key = translations.culture(url), translations.row_key(url)
+        reason, link = next(translations.dropped_links(url), (None, None))
+        left_out = None if is_listed or culture else ONLY_LINKED
+        placements.append((url, row_key, culture, reason, link and f"{link.code} {link.href}", left_out))
+        if translations.is_unusual_default(url):
+            defaults.append((url, row_key, hreflang.DEFAULT, None, None, None))
+    placed = pl.DataFrame(placements, schema=_PLACEMENT, orient="row")
+    rows = rows.join(placed, on="loc", how="full", coalesce=True, suffix=" of page", maintain_order="left_right")
+    shared = [name for name in ("key", remarks.LEFT_OUT) if f"{name} of page" in rows.columns]
+    rows = rows.with_columns(pl.coalesce(f"{name} of page", name).alias(name) for name in shared)
+    rows = rows.drop(f"{name} of page" for name in shared)
+    return pl.concat([rows, pl.DataFrame(defaults, schema=_PLACEMENT, orient="row")], how="diagonal")
+
+
+def _with_news_cultures(rows: pl.DataFrame, matcher: CultureMatcher) -> pl.DataFrame:
+    """Puts each article that no link placed in a culture of its language, as that decides the language written."""
+    added = ("culture", remarks.REMARK, remarks.REMARK_VALUE)
+    rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in added if name not in rows.columns)
+    is_article = pl.col("news_language").is_not_null() & pl.col("loc").is_not_null()
+    articles = rows.filter(is_article).to_dicts()
+    for article in articles:
+        language = article["news_language"]
+        culture = article["culture"] = article["culture"] or matcher.by_news_language(article["loc"], language)
+        if culture in (None, hreflang.DEFAULT) or not matcher.writes_news_in(culture, language):
+            article[remarks.REMARK], article[remarks.REMARK_VALUE] = NEWS_LANGUAGE, language
+    return pl.concat([rows.filter(~is_article), pl.DataFrame(articles, schema=rows.schema)])

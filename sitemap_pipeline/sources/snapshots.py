@@ -68,7 +68,7 @@ def take_snapshot(
 
     def pages() -> Iterator[pl.DataFrame]:
         count = 0
-        rows_of = read or reader(site, name, batch_size=batch_size)
+        rows_of = read or reader(site, name, cultures, batch_size=batch_size)
         with closing(batches(rows_of, timeout=source.timeout, waiting=lambda: progress(count))) as rows:
             for batch in rows:
                 found = normalise(batch if most_rows is None else batch.head(most_rows - count))

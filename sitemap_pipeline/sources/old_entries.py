@@ -1,0 +1,190 @@
+"""Reads the entries of someone else's sitemap or index into columns, whatever its layout and namespaces."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from lxml import etree
+
+from sitemap_pipeline.errors import SourceError
+from sitemap_pipeline.protocol import parsing
+from sitemap_pipeline.sources.text_lines import NAME_THE_ENCODING
+
+FIELDS = ("loc", "lastmod", "changefreq", "priority")
+NEWS = {
+    "news_title": "{*}title",
+    "news_date": "{*}publication_date",
+    "news_name": "{*}publication/{*}name",
+    "news_language": "{*}publication/{*}language",
+}
+LISTS = ("images", "videos", "links")
+"""Each video is JSON, and each link is its code, a space and its address."""
+
+_SCHEMA = dict.fromkeys([*FIELDS, *NEWS], pl.String()) | dict.fromkeys(LISTS, pl.List(pl.String))
+_ROOTS = ("{*}urlset", "{*}sitemapindex")
+_BLOCK_BYTES = 2 << 20
+# Unicode keeps this character for a program's own use, so no sitemap holds it.
+_SEPARATOR = "\ufdd0"
+# XSLT lists the fields of all entries several times faster than Python can visit them.
+_LIST_FIELDS = """
+<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
+  <output method="text" encoding="UTF-8"/>
+  <template match="/"><for-each select="*/*"><value-of select="count(*)"/>{separator}{fields}</for-each></template>
+</stylesheet>
+"""
+
+Entry = dict[str, Any]
+
+
+class OldFile:
+    """A sitemap or an index. `is_index` is known once `entries` has been called."""
+
+    def __init__(self, path: Path, data: bytes, encoding: str | None) -> None:
+        self.path = path
+        self.is_index = False
+        self._data = data
+        self._encoding = encoding
+
+    def entries(self) -> pl.DataFrame:
+        """A row for each URL, in the columns that hold anything. An index's rows and those with no URL have `line`."""
+        batches = [pl.DataFrame(schema={"loc": pl.String})]
+        try:
+            batches += self._batches()
+        except etree.XMLSyntaxError as error:
+            raise SourceError(f"{self.path.name}:{error.lineno or 1}: {_explained(error)}") from None
+        return pl.concat(batches, how="diagonal")
+
+    def _batches(self) -> Iterator[pl.DataFrame]:
+        """The parser gets a block at a time, and the entries that it has finished leave the tree."""
+        data = parsing.declaration_first(self._recoded())
+        parser = etree.XMLPullParser(
+            events=["start"],
+            tag=_ROOTS,
+            encoding="UTF-8" if self._encoding else None,
+            remove_comments=True,
+            remove_pis=True,
+            **parsing.SAFE,
+        )
+        root = None
+        for start in range(0, len(data), _BLOCK_BYTES):
+            if root is not None and len(root) > 1:
+                yield self._batch(root, len(root) - 1)
+                del root[:-1]
+            parser.feed(data[start : start + _BLOCK_BYTES])
+            for _, element in parser.read_events():
+                if element.getparent() is None:
+                    root = element
+        root = parser.close()
+        if _name(root) not in ("urlset", "sitemapindex"):
+            raise SourceError(
+                f"{self.path.name}:1: this is not a sitemap: its root is neither <urlset> nor <sitemapindex>."
+            )
+        yield self._batch(root, len(root))
+
+    def _recoded(self) -> bytes:
+        if not self._encoding:
+            return self._data
+        try:
+            return self._data.decode(self._encoding).encode()
+        except UnicodeError:
+            raise SourceError(f"{self.path.name}:1: this is not {self._encoding} text. {NAME_THE_ENCODING}") from None
+
+    def _batch(self, root: etree._Element, count: int) -> pl.DataFrame:
+        """The first `count` entries. Python reads those that have more than a page's plain fields, or no `loc`."""
+        self.is_index = _name(root) == "sitemapindex"
+        fields = self._fields(root).head(count)
+        filled = pl.sum_horizontal(pl.col(FIELDS).is_not_null())
+        is_plain = fields.select((filled == pl.col("children")) & pl.col("loc").is_not_null()).to_series()
+        if self.is_index:
+            is_plain = pl.repeat(False, count, eager=True)
+        batch = fields.drop("children").filter(is_plain)
+        if not is_plain.all():
+            others = [element for element, plain in zip(root, is_plain, strict=False) if not plain]
+            read = [entry for element in others for entry in self._entry(element)]
+            batch = pl.concat([batch, pl.DataFrame(read, schema=_SCHEMA | {"line": pl.Int64()})], how="diagonal")
+        return batch.select(column.name for column in batch if column.count() or column.name == "loc")
+
+    def _fields(self, root: etree._Element) -> pl.DataFrame:
+        """For each child of the root, how many children it has and the text of its plain fields."""
+        namespace = etree.QName(root).namespace
+        prefix = "own:" if namespace else ""
+        selects = "".join(f'<value-of select="{prefix}{name}"/>{_SEPARATOR}' for name in FIELDS)
+        written = etree.XML(_LIST_FIELDS.format(separator=_SEPARATOR, fields=selects))
+        stylesheet = etree.Element(written.tag, written.attrib, nsmap={"own": namespace} if namespace else None)
+        stylesheet.extend(written)
+        text = pl.Series([bytes(etree.XSLT(stylesheet)(root))]).cast(pl.String)
+        values = text.str.split(_SEPARATOR).explode()[:-1].str.strip_chars().replace("", None)
+        names = ["children", *FIELDS]
+        if len(values) != len(names) * len(root):
+            raise SourceError(f"{self.path.name} holds the character U+FDD0, which is not text. Remove it.")
+        columns = {name: values.gather_every(len(names), at) for at, name in enumerate(names)}
+        return pl.DataFrame(columns).cast({"children": pl.UInt32})
+
+    def _entry(self, element: etree._Element) -> list[Entry]:
+        """One entry's values. An element with several `loc` gives an entry for each, and an extension none."""
+        if element.find(".//{*}url/{*}loc") is not None or element.find(".//{*}sitemap/{*}loc") is not None:
+            raise SourceError(
+                f"{self.path.name}:{element.sourceline}: <{_name(element)}> has entries inside it. "
+                "Put each directly below the root."
+            )
+        if _name(element) not in ("url", "sitemap", "loc") and element.find("{*}loc") is None:
+            return []
+        entry: Entry = {}
+        locs = []
+        for child in element.iterchildren(etree.Element):
+            name = _name(child)
+            if name == "loc":
+                locs.append(_text(child))
+            elif name in FIELDS:
+                entry[name] = _text(child)
+            elif name == "link" and (link := _link(child)):
+                entry.setdefault("links", []).append(link)
+            elif name == "image":
+                places = child.findall("{*}loc") or [child]
+                entry.setdefault("images", []).extend(map(_text, places))
+            elif name == "video":
+                entry.setdefault("videos", []).append(_video(child))
+            elif name == "news":
+                entry |= {column: _text(child.find(path)) for column, path in NEWS.items()}
+        # Some generators write the address with no <loc> around it.
+        locs = locs or [(element.text or "").strip() or None]
+        if self.is_index or None in locs:
+            entry["line"] = element.sourceline
+        return [entry | {"loc": loc} for loc in locs]
+
+
+def _link(link: etree._Element) -> str | None:
+    code, href = "".join(link.get("hreflang", "").split()), link.get("href", "").strip()
+    is_alternate = link.get("rel", "alternate").strip().lower() == "alternate"
+    return f"{code} {href}" if is_alternate and code and href else None
+
+
+def _video(video: etree._Element) -> str:
+    found: Entry = {}
+    for child in video.iterchildren(etree.Element):
+        name = _name(child)
+        if name == "tag":
+            found.setdefault(name, []).append(_text(child))
+        else:
+            found[name] = {"value": _text(child), **child.attrib} if child.attrib else _text(child)
+    return json.dumps(found, ensure_ascii=False)
+
+
+def _name(element: etree._Element) -> str:
+    return str(element.tag).rpartition("}")[2].lower()
+
+
+def _text(element: etree._Element | None) -> str | None:
+    if element is None:
+        return None
+    return ("".join(element.itertext()) if len(element) else element.text or "").strip() or None
+
+
+def _explained(error: etree.XMLSyntaxError) -> str:
+    if "EntityRef" in error.msg:
+        return "this is not well-formed XML: a bare &. Write it as &amp;."
+    if "encoding" in error.msg.lower():
+        return f"this is not text in the encoding that the file declares. {NAME_THE_ENCODING}"
+    return f"this is not well-formed XML: {error.msg}"

@@ -1,12 +1,15 @@
-"""The audit command."""
+"""The `audit` command checks anyone's sitemaps."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sitemap_pipeline.cli.options import AsJson
 from sitemap_pipeline.cli.output import counted, progress, report, say
+
+if TYPE_CHECKING:
+    from sitemap_pipeline.inspection.audit import AuditReport
 
 app = typer.Typer()
 
@@ -28,13 +31,6 @@ def audit(
     """Check anyone's sitemaps as a crawler reads them. Exits 1 on errors."""
     from sitemap_pipeline.inspection.audit import audit
 
-    def show(found: dict[str, Any]) -> None:
-        for finding in found["findings"]:
-            say("{file}:{line}: {severity}: {message}. {fix}".format(**finding).replace("\n", " "))
-        pages = f", {counted(found['pages_checked'], 'page')} fetched" * bool(check_pages)
-        read = f"{counted(found['urls'], 'URL')} in {counted(found['files'], 'file')}{pages}"
-        say(f"{read}: {counted(found['errors'], 'error')}, {counted(found['warnings'], 'warning')}.")
-
     with progress() as listener:
         found = audit(
             targets,
@@ -44,5 +40,14 @@ def audit(
             connect_to=connect_to,
             progress=listener,
         )
-    report(found, show, as_json=as_json)
+    report(found, _show, as_json=as_json)
     raise typer.Exit(1 if found["errors"] else 0)
+
+
+def _show(found: "AuditReport") -> None:
+    for finding in found["findings"]:
+        say("{file}:{line}: {severity}: {message}. {fix}".format(**finding).replace("\n", " "))
+    read = f"{counted(found['urls'], 'URL')} in {counted(found['files'], 'file')}"
+    if found["pages_checked"]:
+        read += f", {counted(found['pages_checked'], 'page')} fetched"
+    say(f"{read}: {counted(found['errors'], 'error')}, {counted(found['warnings'], 'warning')}.")

@@ -1,62 +1,95 @@
-"""One file of an audit: the gate's checks, and what can only be wrong with someone else's file."""
+"""Checks one file of an audit: the gate's rules, and what can only be wrong with someone else's file."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import polars as pl
+from lxml import etree
 
+from sitemap_pipeline.inspection.audit_mending import mend
 from sitemap_pipeline.protocol import dates, parsing, urls, xml
 from sitemap_pipeline.protocol.hosts import unfit_for_crawlers
-from sitemap_pipeline.validation.document import BARE_AMPERSAND, Document, parse
+from sitemap_pipeline.validation.document import BARE_AMPERSAND, Document, check_tree, read_tree, select
 from sitemap_pipeline.validation.file_checks import Place, check_file, with_hashes
-from sitemap_pipeline.validation.findings import SHOWN_PER_RULE, Finding, for_rows
+from sitemap_pipeline.validation.findings import SHOWN_PER_RULE, Finding
+from sitemap_pipeline.validation.schema_errors import schema_findings
+
+UrlFilter = Callable[[str], bool]
+
+_DAY_SECONDS = 86_400
 
 
-def audit_file(data: bytes, place: Place, keep: Callable[[str], bool] | None) -> Document:
-    """The entries come back with their hashes and their file."""
-    file, size = place.file, len(data)
-    document = _parse_past_small_faults(_list_as_xml(data), file, keep)
-    entries = document.entries
-    origins = entries["loc"].str.extract(urls.ABSOLUTE, 0)
+def audit_file(data: bytes, place: Place, keep: UrlFilter | None) -> Document:
+    """The entries come back with their hashes and their file. With `keep`, only the pages that it accepts count."""
+    document = _parse_past_small_faults(_list_as_xml(data), place, keep)
+    entries = with_hashes(document.entries).with_columns(file=pl.lit(place.file))
+    origins = _origins(entries)
     if document.kind == "sitemapindex":
         place = replace(place, scope=None, disallowed=None)
-    elif place.scope is None and origins.count():
+    elif place.scope is None and origins.height:
         # A local file could stand anywhere, but only on one origin.
-        place = replace(place, scope=f"{origins.drop_nulls().mode().sort()[0]}/")
-    findings = list(check_file(document, size, place))
-    entries = with_hashes(entries).with_columns(file=pl.lit(file))
-    findings += _unfit_hosts(entries.with_columns(origin=origins), file)
-    day = pl.col("lastmod").str.head(10)
-    implausible = day.str.contains(r"^\d{4}-") & ((day < dates.EARLIEST) | (day > xml.timestamp(place.now + 86_400)))
-    findings += for_rows("date-implausible", file, entries.filter(implausible), "lastmod is {lastmod}")
+        commonest = origins.sort("len", "origin", descending=[True, False])["origin"][0]
+        place = replace(place, scope=f"{commonest}/")
+    findings = list(check_file(document, len(data), place))
+    for origin, count, line in origins.iter_rows():
+        if kind := unfit_for_crawlers(origin):
+            findings.append(Finding("host", place.file, line, f"{origin[:200]} is {kind}; URLs on it: {count:,}"))
     return Document(document.kind, entries, findings)
 
 
-def _parse_past_small_faults(data: bytes, file: str, keep: Callable[[str], bool] | None) -> Document:
+def _origins(entries: pl.DataFrame) -> pl.DataFrame:
+    """Each `origin` in the file, with its number of URLs as `len` and the `line` of the first."""
+    first = re.match(urls.ABSOLUTE, entries["loc"][0]) if entries.height else None
+    if first and entries["loc"].str.starts_with(f"{first[0]}/").all():
+        return pl.DataFrame({"origin": first[0], "len": entries.height, "line": entries["line"][0]})
+    origins = entries.select("line", origin=pl.col("loc").str.extract(urls.ABSOLUTE, 0)).drop_nulls()
+    return origins.group_by("origin", maintain_order=True).agg(pl.len(), pl.col("line").first())
+
+
+def _parse_past_small_faults(data: bytes, place: Place, keep: UrlFilter | None) -> Document:
     """A crawler gives up at the first of these. Reading on shows the rest in one go."""
-    findings = []
+    file, findings = place.file, []
     if (mended := parsing.declaration_first(data)) is not data:
         findings.append(Finding("xml", file, 1, "white space stands before the XML declaration"))
-    document = parse(mended, file, keep=keep)
-    if document.findings and document.findings[0].rule == "ampersand":
-        lines = [at for at, line in enumerate(mended.split(b"\n"), 1) if BARE_AMPERSAND.search(line)]
-        findings += [replace(document.findings[0], line=line) for line in lines[:SHOWN_PER_RULE]]
-        document = parse(BARE_AMPERSAND.sub(b"&amp;", mended), file, keep=keep)
-    return replace(document, findings=findings + document.findings)
+    root = read_tree(mended, file)
+    if isinstance(root, Finding) and root.rule == "ampersand":
+        lines = [number for number, line in enumerate(mended.split(b"\n"), 1) if BARE_AMPERSAND.search(line)]
+        findings += [replace(root, line=line) for line in lines[:SHOWN_PER_RULE]]
+        root = read_tree(BARE_AMPERSAND.sub(b"&amp;", mended), file)
+    if isinstance(root, Finding):
+        return Document(findings=[*findings, root])
+    if keep and len(root):
+        _remove_unwanted(root, keep)
+        if not len(root):
+            return check_tree(root, file, findings)
+    if schema_findings(root, file) is not None:
+        findings += mend(root, file)
+        findings += schema_findings(root, file) or []
+    return check_tree(root, file, [*findings, *_implausible_dates(root, place)])
+
+
+def _remove_unwanted(root: etree._Element, keep: UrlFilter) -> None:
+    for page in select(root, "own:url"):
+        if not keep(page.findtext(f"{{{xml.SITEMAP}}}loc", "").strip()):
+            root.remove(page)
+
+
+def _implausible_dates(root: etree._Element, place: Place) -> Iterator[Finding]:
+    texts = pl.Series(select(root, "*/own:lastmod/text()"), dtype=pl.String)
+    days = texts.str.strip_chars().str.head(10)
+    is_far = (days < dates.EARLIEST) | (days > xml.timestamp(place.now + _DAY_SECONDS))
+    implausible = set(texts.filter(is_far & days.str.contains(r"^\d{4}-")))
+    for element in select(root, "*/own:lastmod") if implausible else ():
+        if element.text in implausible:
+            message = f"lastmod is {element.text.strip()[:200]}"
+            yield Finding("date-implausible", place.file, element.sourceline, message)
 
 
 def _list_as_xml(data: bytes) -> bytes:
     """The protocol also allows one URL a line. Each becomes an entry on the same line."""
     if not re.match(rb"(?i)(\xef\xbb\xbf)?\s*https?://", data):
         return data
-    lines = (xml.clean(line) for line in data.decode("utf-8-sig", errors="replace").split("\n"))
+    lines = (xml.clean(line) for line in re.split("\r\n?|\n", data.decode("utf-8-sig", errors="replace")))
     entries = "\n".join(line and f"<url>{xml.element('loc', line)}</url>" for line in lines)
     return f'<urlset xmlns="{xml.SITEMAP}">{entries}</urlset>'.encode()
-
-
-def _unfit_hosts(entries: pl.DataFrame, file: str) -> Iterator[Finding]:
-    hosts = entries.drop_nulls("origin").group_by("origin", maintain_order=True).agg(pl.len(), pl.col("line").first())
-    for origin, count, line in hosts.iter_rows():
-        if kind := unfit_for_crawlers(origin):
-            yield Finding("host", file, line, f"{origin[:200]} is {kind}; URLs on it: {count:,}")

@@ -1,4 +1,4 @@
-"""Dates in any common spelling to W3C dates. A time is written in UTC, and a date stays a date."""
+"""Turns dates in any common spelling into W3C dates. A time is written in UTC, and a date stays a date."""
 
 import re
 import warnings
@@ -20,7 +20,7 @@ _DAY = (
 _TIME = "(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]"
 _OFFSET = "[+-](?:0[0-9]|1[0-3]|14)"
 WRITTEN = f"{_DAY}(?:T{_TIME}Z)?"
-W3C = rf"{_DAY}(?:T{_TIME}(?:\.[0-9]+)?(?:Z|{_OFFSET}:[0-5][0-9]))?"
+W3C = rf"{_DAY}(?:T{_TIME}(?:\.[0-9]+)?(?:Z|[+-](?:(?:0[0-9]|1[0-3]):[0-5][0-9]|14:00)))?"
 
 # Earlier dates are placeholders: zero, year 1, the Unix epoch.
 EARLIEST = "1971"
@@ -37,6 +37,8 @@ _ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT
 
 @dataclass(frozen=True)
 class DateReader:
+    """Reads a source's dates, with the zone for times that have none and the format that the source names."""
+
     timezone: str = "UTC"
     date_format: str | None = None
 

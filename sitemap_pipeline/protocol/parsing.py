@@ -1,11 +1,11 @@
-"""Reading XML safely, and our schemas."""
+"""Reads XML and gzip data within limits, and loads our schemas."""
 
 import re
 import threading
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
-from urllib.parse import unquote
 
 from isal import igzip_lib, isal_zlib
 from lxml import etree
@@ -15,21 +15,39 @@ SAFE: dict[str, Any] = {"resolve_entities": "internal", "no_network": True, "loa
 GZIP_MAGIC = b"\x1f\x8b"
 
 _GzipError = cast(type[Exception], isal_zlib.IsalError)
+_FOLDER = Path(__file__).with_name("schemas")
 _schemas = threading.local()
 _loading = threading.Lock()
 
 
 class TooLarge(ValueError):
-    pass
+    """Data is over the limit that it was read with."""
 
 
 def schema() -> etree.XMLSchema:
-    """One for each thread, because a schema keeps its errors in itself."""
+    """Our schema of sitemaps and indexes. Each thread has its own, because a schema keeps its errors in itself."""
     if not hasattr(_schemas, "sitemap"):
         with _loading:
-            _schemas.sitemap = etree.XMLSchema(file=str(Path(__file__).with_name("schemas") / "sitemap.xsd"))
+            _schemas.sitemap = etree.XMLSchema(file=str(_FOLDER / "sitemap.xsd"))
     found: etree.XMLSchema = _schemas.sitemap
     return found
+
+
+@cache
+def element_orders() -> dict[str, dict[str, int]]:
+    """For each element whose children have an order in our schemas, the place of each child. Names are as in lxml."""
+    orders = {}
+    for file in _FOLDER.glob("*.xsd"):
+        definition = etree.parse(file).getroot()
+        namespace = f"{{{definition.get('targetNamespace')}}}"
+        types = {each.get("name"): each for each in definition.iterfind("{*}complexType")}
+        for element in definition.iter("{*}element"):
+            content = types.get(element.get("type", "").partition(":")[2], element.find("{*}complexType"))
+            children = [] if content is None else content.findall("{*}sequence/{*}element")
+            if len(children) > 1:
+                places = {f"{namespace}{child.get('name')}": place for place, child in enumerate(children)}
+                orders[f"{namespace}{element.get('name')}"] = places
+    return orders
 
 
 def read_limited(blocks: Iterable[bytes], limit: int) -> bytes:
@@ -47,13 +65,6 @@ def read_file(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
-def file_beside(index: Path, loc: str) -> Path | None:
-    """The local copy of a file that a local index lists."""
-    name = unquote(re.split("[?#]", loc)[0]).rpartition("/")[2]
-    names = {file.name for file in index.parent.iterdir() if file.is_file()}
-    return next((index.with_name(n) for n in (name, f"{name}.gz", name.removesuffix(".gz")) if n in names), None)
-
-
 def declaration_first(data: bytes) -> bytes:
     """XML allows nothing before its declaration. Moving blank lines behind it keeps the line numbers."""
     early = re.match(rb"(?:\xef\xbb\xbf)?(\s+)(<\?xml[^>]*>)", data)
@@ -65,7 +76,7 @@ def unpacked(data: bytes, limit: int) -> bytes:
 
 
 def gunzip_own(data: bytes, size: int) -> bytes:
-    """For what we compressed ourselves. Knowing the size makes it twice as fast."""
+    """Unpacks what we compressed ourselves. Knowing the size makes it twice as fast."""
     try:
         text = isal_zlib.decompress(data, wbits=31, bufsize=size + 1)
     except _GzipError as error:
@@ -89,10 +100,10 @@ def inflates_to(data: bytes, pieces: Iterable[bytes]) -> bool:
 
 
 def gunzip(data: bytes, limit: int) -> bytes:
-    """Raises ValueError for broken data, and TooLarge as soon as the output passes the limit."""
+    """Unpacks anyone's gzip data. Raises ValueError if it is broken, and TooLarge as soon as it passes the limit."""
     members: list[bytes] = []
     left = limit
-    while data.strip(b"\0") if members else True:
+    while not members or data.strip(b"\0"):
         inflater = isal_zlib.decompressobj(wbits=31)
         try:
             members.append(inflater.decompress(data, left + 1))

@@ -15,6 +15,8 @@ SHOWN_PER_RULE = 10
 
 
 class Rule(NamedTuple):
+    """A kind of fault, and how to mend it."""
+
     check: str
     """The gate's check that this rule belongs to."""
     severity: Severity
@@ -33,6 +35,9 @@ RULES = {
     "relative-url": Rule("valid_xml", "error", "Write the scheme and the host too."),
     "url-encoding": Rule("valid_xml", "error", "Percent-encode it as UTF-8, and drop any fragment."),
     "date": Rule("valid_xml", "error", "Write YYYY-MM-DD, or a time with seconds and a zone."),
+    "date-short": Rule("valid_xml", "warning", "Write YYYY-MM-DD, or a time with seconds and a zone."),
+    "extension-order": Rule("valid_xml", "warning", "Swap them, so that strict validators accept the file too."),
+    "video-duration": Rule("valid_xml", "warning", "Give 1 to 28,800 seconds, or leave the duration out."),
     "date-implausible": Rule("valid_xml", "warning", "Give the time that the page really changed, or none."),
     "video": Rule("valid_xml", "error", "Point to the media file or to the player."),
     "url-length": Rule("within_limits", "error", "Keep URLs between 12 and 2,047 characters."),
@@ -62,6 +67,8 @@ RULES = {
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault, at a line of a file. The line is 0 where the fault has none."""
+
     rule: str
     file: str
     line: int

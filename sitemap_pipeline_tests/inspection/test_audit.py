@@ -5,42 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sitemap_pipeline.inspection import audit as auditing
+from sitemap_pipeline.inspection import audit_crawl as auditing
 from sitemap_pipeline.inspection.audit import audit
-from sitemap_pipeline.protocol import xml
+from sitemap_pipeline_tests.support.old_sitemaps import AT, image, index, link, loc, news, save, urlset, video
 from sitemap_pipeline_tests.support.proxy import http_server
-
-AT = "https://example.com"
-
-
-def urlset(*entries):
-    """Entry n is on line n + 2."""
-    return xml.URLSET_START + "".join(f"<url>{entry}</url>\n" for entry in entries).encode() + xml.URLSET_END
-
-
-def loc(path):
-    return f"<loc>{AT}{path}</loc>"
-
-
-def index(*urls):
-    return xml.index((url, 1_700_000_000) for url in urls)
-
-
-def link(code, path):
-    return f'<xhtml:link rel="alternate" hreflang="{code}" href="{AT}{path}"/>'
-
-
-def video(**tags):
-    tags = {"thumbnail_loc": f"{AT}/t", "title": "T", "description": "D", "content_loc": f"{AT}/v"} | tags
-    return "<video:video>" + "".join(f"<video:{k}>{v}</video:{k}>" for k, v in tags.items() if v) + "</video:video>"
-
-
-def news(language="en", date="2020-01-01"):
-    publication = (
-        f"<news:publication><news:name>N</news:name><news:language>{language}</news:language></news:publication>"
-    )
-    published = f"<news:publication_date>{date}</news:publication_date>"
-    return f"<news:news>{publication}{published}<news:title>T</news:title></news:news>"
 
 
 def rules(report):
@@ -107,7 +75,8 @@ def test_each_fault_is_found_on_its_line(of_file, entry, rule):
         (gzip.compress(urlset(loc("/")), mtime=0), "compressed-only"),
         (gzip.compress(b" " * (32 << 20), 1, mtime=0) * 4, "limit"),
         (index(f"{AT}/sitemap.xml", f"{AT}/sitemap.xml"), "duplicate"),
-        (index(f"{AT}/not-beside.xml"), "not-followed"),
+        (index(f"{AT}/not-beside.xml"), "unreadable"),
+        (index(f"{AT}/sitemap.xml"), "nested-index"),
         (f"{AT}/a\n{AT}/a b\n".encode(), "url-encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -124,6 +93,69 @@ def test_a_right_file_has_no_finding_however_it_is_laid_out(of_file):
         loc("/c") + link("en", "/c") + link("fr", "/other-file"),
     )
     assert rules(of_file(b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"))) == []
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        (image("/i", "<image:title>T</image:title><image:caption>C</image:caption>"), "<image:caption> before"),
+        (news(date="2999-01-01", after="<news:access>Registration</news:access>"), "<news:access> before"),
+        (video(tag="a", duration=5), "<video:duration> before <video:tag>"),
+        ("<lastmod>1997-07-16T19:20+01:00</lastmod>", "wants seconds"),
+        (video(publication_date="1997-07-16T19:20Z"), "wants seconds"),
+        ("<lastmod>1997-07</lastmod>", "wants a day"),
+        (video(duration=0), "duration"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_what_search_engines_read_all_the_same_is_one_warning(of_file, more, words):
+    report = of_file(urlset(loc("/a") + more))
+    assert (report["errors"], report["warnings"]) == (0, 1)
+    assert words in report["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("<lastmod>yesterday</lastmod>", '"yesterday" is not a W3C date'),
+        ("<changefreq>often</changefreq>", '<changefreq> may not be "often"'),
+        ("<priority>high</priority>", '<priority> may not be "high"'),
+        ("<priority>7</priority>", '<priority> is "7", and may be at most 1'),
+        ("<priority>1</priority><changefreq>daily</changefreq>", "the schema wants <changefreq> before <priority>"),
+        ("<title>T</title>", "<title> does not belong here"),
+        ("<image:image/>", "<image:image> lacks <image:loc>"),
+        (video(title="t" * 101), "<video:title> has 101 characters, and may have at most 100"),
+        (video(title=""), "<video:title> is empty"),
+        (video('<video:price currency="euro">1</video:price>'), 'currency of <video:price> may not be "euro"'),
+        (image("/%zz"), f'"{AT}/%zz" has a character that URLs may not have'),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_fault_is_one_error_in_plain_words(of_file, more, message):
+    report = of_file(urlset(loc("/a") + more))
+    assert [(each["severity"], each["message"]) for each in report["findings"]] == [("error", message)]
+
+
+def test_an_index_finds_its_children_in_their_folders(of_file, tmp_path):
+    save(tmp_path, {"en/sitemap.xml": urlset(loc("/en/a")), "de/sitemap.xml": urlset(loc("/de/a"))})
+    report = of_file(index("/en/sitemap.xml", "/de/sitemap.xml"))
+    assert (report["urls"], rules(report)) == (2, [])
+    report = of_file(index("/en/sitemap.xml", "/fr/sitemap.xml"))
+    assert (report["errors"], rules(report)) == (1, [("unreadable", 4)])
+
+
+def test_a_page_may_be_in_a_file_for_each_kind_of_media_but_in_none_twice(of_file, tmp_path):
+    both = link("en", "/a") + link("de", "/b")
+    files = {
+        "pages.xml": urlset(loc("/a") + both, loc("/b") + both),
+        "images.xml": urlset(loc("/a") + image("/i"), loc("/b") + both + image("/i"), loc("/c") + image("/i")),
+        "videos.xml": urlset(loc("/a") + video()),
+        "again.xml": urlset(loc("/c") + image("/j"), loc("/d"), loc("/d") + video()),
+    }
+    save(tmp_path, files)
+    report = of_file(index("/pages.xml", "/images.xml", "/videos.xml"))
+    assert (report["urls"], rules(report)) == (3, [])
+    assert rules(of_file(index(*(f"/{name}" for name in files)))) == [("duplicate", 3), ("duplicate", 5)]
 
 
 def test_many_faults_of_a_kind_are_counted_but_not_all_shown(of_file):

@@ -1,0 +1,112 @@
+"""Checks what a schema cannot say of an entry's alternates, images, videos and news."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from lxml import etree
+
+from sitemap_pipeline.protocol import hreflang, limits, xml
+from sitemap_pipeline.validation.schema_errors import written_name
+from sitemap_pipeline.validation.values import ValueChecker
+
+_OWN = f"{{{xml.SITEMAP}}}"
+_XHTML, _IMAGE, _VIDEO, _NEWS = (f"{{{uri}}}" for uri in xml.NAMESPACES.values())
+_LINK_TAG, _IMAGE_TAG, _VIDEO_TAG, _NEWS_TAG = f"{_XHTML}link", f"{_IMAGE}image", f"{_VIDEO}video", f"{_NEWS}news"
+_VIDEO_PLACES = f"{_VIDEO}content_loc", f"{_VIDEO}player_loc"
+_VIDEO_DATES = f"{_VIDEO}publication_date", f"{_VIDEO}expiration_date"
+_NEVER_EMPTY = f"{_VIDEO}title", f"{_VIDEO}description", f"{_NEWS}title", f"{_NEWS}name"
+
+
+class Extensions(NamedTuple):
+    """What the rules for a file and a set need to know of one entry's extensions."""
+
+    links: str = ""
+    """Its alternates as we write them, so that equal sets are equal text."""
+    own: int = 0
+    """How many of them name the entry itself."""
+    all_links: int = 0
+    news_date: str | None = None
+    media: str | None = None
+    """`video` if it has one, else `image` if it has one."""
+
+
+def check_extensions(entry: etree._Element, loc: str, checker: ValueChecker) -> Extensions:
+    links: dict[str, str] = {}
+    news_date, media, images = None, None, 0
+    for child in entry.iterchildren(etree.Element):
+        tag = str(child.tag)
+        if tag == _LINK_TAG:
+            _check_link(child, links, checker)
+        elif tag.startswith(_OWN):
+            continue
+        elif tag == _IMAGE_TAG:
+            images += 1
+            media = media or "image"
+            for place in child.iterchildren(f"{_IMAGE}loc"):
+                checker.url(place)
+        elif tag == _VIDEO_TAG:
+            media = "video"
+            _check_video(child, loc, checker)
+        elif tag == _NEWS_TAG:
+            _check_not_empty(child, checker)
+            date = child.find(f"{_NEWS}publication_date")
+            news_date = "" if date is None else checker.date(date)
+        elif tag.rpartition("}")[2] in ("link", "image", "video", "news"):
+            checker.note("namespace", child, f"{tag} is not in the namespace that search engines read")
+        else:
+            checker.note("unknown-extension", child, f"{tag} is not part of the protocol")
+    if images > limits.IMAGES_PER_PAGE:
+        checker.note("limit", entry, f"{images:,} images on one page, and the limit is {limits.IMAGES_PER_PAGE:,}")
+    if not links:
+        return Extensions(news_date=news_date, media=media)
+    text = "".join(links[code] for code in sorted(links, key=hreflang.link_order))
+    return Extensions(text, text.count(f'href="{xml.escape(loc)}"'), len(links), news_date, media)
+
+
+def _check_link(link: etree._Element, links: dict[str, str], checker: ValueChecker) -> None:
+    """Adds an alternate to `links`, by its code in lower case."""
+    code = link.get("hreflang")
+    if code is None or link.get("rel") != "alternate":
+        return
+    href = checker.url(link, "href")
+    if not _is_code(code):
+        hint = f"; try {suggestion}" if (suggestion := hreflang.suggest(code)) else ""
+        checker.note("hreflang-code", link, f'"{code[:40]}" is not an hreflang code{hint}')
+    elif code.lower() in links:
+        checker.note("hreflang-code", link, f'"{code}" appears twice on one page')
+    links[code.lower()] = _link_start(code) + xml.escape(href) + hreflang.LINK_END
+
+
+def _check_video(video: etree._Element, loc: str, checker: ValueChecker) -> None:
+    _check_not_empty(video, checker)
+    has_place = False
+    for child in video.iterchildren(f"{_VIDEO}thumbnail_loc", f"{_VIDEO}duration", *_VIDEO_PLACES, *_VIDEO_DATES):
+        tag = child.tag
+        if tag in _VIDEO_DATES:
+            checker.date(child)
+        elif tag in _VIDEO_PLACES:
+            has_place = True
+            if checker.url(child) == loc:
+                checker.note("video", child, "a video's location is the page itself")
+        elif tag == f"{_VIDEO}thumbnail_loc":
+            checker.url(child)
+        elif set((child.text or "").strip()) == {"0"}:
+            checker.note("video-duration", child, "a video's duration is 0")
+    if not has_place:
+        checker.note("schema", video, "<video:video> lacks <video:content_loc> or <video:player_loc>")
+
+
+def _check_not_empty(extension: etree._Element, checker: ValueChecker) -> None:
+    for element in extension.iter(*_NEVER_EMPTY):
+        if not (element.text or "").strip():
+            checker.note("schema", element, f"<{written_name(str(element.tag))}> is empty")
+
+
+@lru_cache(maxsize=1024)
+def _is_code(code: str) -> bool:
+    return "_" not in code and (code.lower() == hreflang.DEFAULT or hreflang.canonical(code) is not None)
+
+
+@lru_cache(maxsize=1024)
+def _link_start(code: str) -> str:
+    return hreflang.link_start(hreflang.canonical(code) or xml.escape(code.lower()))

@@ -1,0 +1,59 @@
+"""Checks the URLs and dates in one file, more strictly than a schema can."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import polars as pl
+from lxml import etree
+
+from sitemap_pipeline.protocol import dates, urls
+from sitemap_pipeline.validation.findings import Finding
+
+HOST = r"[Hh][Tt][Tt][Pp][Ss]?://(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?"
+
+_PLAIN = f"[{urls.characters(urls.IN_REFERENCE)}]*"
+_ENCODED_URL = re.compile(f"{HOST}(?:[/?]{_PLAIN}(?:{urls.ESCAPE}{_PLAIN})*)?")
+_W3C_DATE = re.compile(dates.W3C)
+
+
+class ValueChecker:
+    """Each check gives the trimmed value back, and notes what is wrong with it in `findings`."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.findings: list[Finding] = []
+
+    def note(self, rule: str, element: etree._Element, message: str) -> None:
+        self.findings.append(Finding(rule, self.file, element.sourceline or 1, message))
+
+    def url(self, element: etree._Element, attribute: str | None = None) -> str:
+        url = ((element.get(attribute) if attribute else element.text) or "").strip()
+        if not _ENCODED_URL.fullmatch(url):
+            if re.match("(?i)https?://[^/]", url):
+                self.note("url-encoding", element, f'"{url[:200]}" has a character that URLs may not have')
+            else:
+                self.note("relative-url", element, f'"{url[:200]}" is not an absolute URL')
+        return url
+
+    def date(self, element: etree._Element) -> str:
+        date = (element.text or "").strip()
+        if not _W3C_DATE.fullmatch(date):
+            self.note("date", element, f'"{date[:200]}" is not a W3C date')
+        return date
+
+    def urls(self, elements: Sequence[etree._Element]) -> pl.Series:
+        return _in_bulk(elements, _ENCODED_URL, self.url)
+
+    def dates(self, elements: Sequence[etree._Element]) -> pl.Series:
+        return _in_bulk(elements, _W3C_DATE, self.date)
+
+
+def _in_bulk(
+    elements: Sequence[etree._Element], right: re.Pattern[str], check: Callable[[etree._Element], str]
+) -> pl.Series:
+    """The elements' values. Polars passes those that are right as they stand, and `check` gets the others."""
+    values = pl.Series([element.text for element in elements], dtype=pl.String)
+    others = (~values.str.contains(f"^(?:{right.pattern})$").fill_null(False)).arg_true()
+    if others.is_empty():
+        return values
+    return values.scatter(others, [check(elements[at]) for at in others])

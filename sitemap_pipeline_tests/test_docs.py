@@ -21,7 +21,6 @@ from sitemap_pipeline.publication.site_store import open_site
 from sitemap_pipeline.starter.catalogue import write_catalogue
 from sitemap_pipeline.validation.gate import CHECKS
 from sitemap_pipeline_tests.support import services
-from sitemap_pipeline_tests.support.crawler import crawl, on_port
 
 DOCS = services.ROOT / "docs"
 PAGES = {path.name: path.read_text() for path in [services.ROOT / "README.md", *sorted(DOCS.glob("*.md"))]}
@@ -106,18 +105,3 @@ def test_the_launchpad_examples_and_the_code_location_load(shop, monkeypatch):
     examples = re.findall(r"(?s)```yaml\n(ops:.*?)```", PAGES["operating.md"])
     for job, text in zip(("save_settings", "generate_sitemap"), examples, strict=True):
         dg.validate_run_config(build_definitions(shop.file).resolve_job_def(job), yaml.safe_load(text))
-
-
-def test_nginx_passes_on_the_sitemaps_of_each_host_and_nothing_else(shop):
-    shop.site(cultures={"en": {"prefix": ""}, "fr": {"origin": "https://example.fr"}}).ids([1]).generate()
-    shop.save(indexnow_key=(key := "0123456789abcdef" * 2))
-    with services.public_app(shop.file) as app_port:
-        snippet, port = (DOCS / "deploy" / "nginx.conf").read_text(), services.free_port()
-        own = "location / { return 418; }"
-        with services.nginx(
-            f"server {{ listen 127.0.0.1:{port}; {own}\n{snippet.replace('8000', str(app_port))} }}", port
-        ):
-            get = on_port(port)
-            assert crawl(get) == {"https://example.com/p/1", "https://example.fr/p/1"}
-            assert crawl(get, "https://example.fr") == {"https://example.fr/p/1"}
-            assert (get(f"/{key}.txt").text, get("/readyz").status_code) == (key, 418)

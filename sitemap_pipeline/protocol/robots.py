@@ -1,4 +1,4 @@
-"""robots.txt: its text, and its patterns as regexes. The longest match wins, and Allow wins a tie."""
+"""This module writes robots.txt and turns its patterns into regexes. The longest match wins, and Allow wins a tie."""
 
 import re
 from collections.abc import Iterable
@@ -21,29 +21,44 @@ _UNRESERVED = re.compile(f"[{urls.characters('')}]")
 
 
 def normal(pattern: str) -> str:
-    """Encoded as crawlers compare it: upper-case escapes, and none for an unreserved character."""
+    """A pattern as crawlers compare it: percent-encoded, with upper-case escapes and none that is not needed."""
+    return re.sub(r"\*+", "*", re.sub(urls.ESCAPE, _normal_escape, urls.encode(pattern)))
 
-    def respell(escape: re.Match[str]) -> str:
-        character = chr(int(escape[0][1:], 16))
-        return character if _UNRESERVED.match(character) else escape[0].upper()
 
-    return re.sub(r"\*+", "*", re.sub(urls.ESCAPE, respell, urls.encode(pattern)))
+def _normal_escape(escape: re.Match[str]) -> str:
+    character = chr(int(escape[0][1:], 16))
+    return character if _UNRESERVED.match(character) else escape[0].upper()
 
 
 @lru_cache(maxsize=65_536)
 def regexes(pattern: str, prefix: str = "") -> list[str]:
-    """What a path must start with for `prefix + path` to match. This saves joining the two for each URL."""
+    """The regexes, one of which a path must start with for `prefix + path` to match the pattern.
+
+    This saves joining the two for each URL. For `/*/cart` and the prefix `/de`, one regex stands for `*/cart`.
+    """
     pattern = normal(pattern)
-    end = "$" if pattern.endswith("$") else ""
-    remainders = {pattern.removesuffix("$") + ("" if end else "*")}
+    is_anchored = pattern.endswith("$")
+    remainders = {pattern.removesuffix("$") if is_anchored else f"{pattern}*"}
     for character in normal(prefix):
-        remainders |= {rest[1:] for rest in remainders if rest[:1] == "*"}
-        remainders = {rest if rest[0] == "*" else rest[1:] for rest in remainders if rest[:1] in ("*", character)}
-    rests = sorted(rest if end else rest.removesuffix("*") for rest in remainders)
-    return ["".join(map(_token, re.findall(f"{urls.ESCAPE}|.", rest))) + end for rest in rests]
+        remainders = _after_character(remainders, character)
+    if is_anchored:
+        return [f"{_regex(remainder)}$" for remainder in sorted(remainders)]
+    return [_regex(rest) for rest in sorted(remainder.removesuffix("*") for remainder in remainders)]
 
 
-def _token(token: str) -> str:
+def _after_character(patterns: set[str], character: str) -> set[str]:
+    """What is left of the patterns once they have matched one character. A `*` may take it, or match nothing."""
+    patterns = patterns | {pattern[1:] for pattern in patterns if pattern.startswith("*")}
+    starred = {pattern for pattern in patterns if pattern.startswith("*")}
+    return starred | {pattern[1:] for pattern in patterns - starred if pattern.startswith(character)}
+
+
+def _regex(pattern: str) -> str:
+    return "".join(map(_token_regex, re.findall(f"{urls.ESCAPE}|.", pattern)))
+
+
+def _token_regex(token: str) -> str:
+    """The regex for a star, an escape or a character. An unreserved character matches its escape too."""
     if token == "*":
         return ".*"
     if len(token) == 3:
@@ -53,6 +68,7 @@ def _token(token: str) -> str:
 
 
 def ranked(robots: Robots, prefix: str = "") -> Ranked:
+    """The site's rules for the paths behind a prefix, in the order in which they decide."""
     return [
         (is_allow, [regex for pattern, _ in group for regex in regexes(pattern, prefix)])
         for is_allow, group in groupby(_strongest_first(_rules(robots)), key=lambda rule: rule[1])

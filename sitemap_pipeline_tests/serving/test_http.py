@@ -153,16 +153,26 @@ def test_a_deletion_or_a_restore_moves_only_its_chunks_lastmod_forward(shop):
     assert first[other] < second[other] < third[other]
 
 
-def test_a_chunk_lost_to_rechunking_is_served_for_an_hour(shop):
-    get, lost = (
-        InProcess(shop.site(settings={"urls_per_file": 1}).ids([1, 2]).generate().home),
-        "/sitemap-items-en-us-2.xml",
-    )
+def test_a_name_lost_to_rechunking_keeps_its_bytes_until_a_url_leaves(shop):
+    lost = "/sitemap-items-en-us-2.xml"
+    get = InProcess(shop.site(settings={"urls_per_file": 1}).ids([1, 2]).generate().home)
     before = get(lost).content
-    shop.ids([1]).generate().ids([3]).generate().sweep(grace=0)
-    assert InProcess(shop.home)(lost).content == before and lost not in lastmods(get)
+    shop.save(urls_per_file=10).generate().ids([1, 2, 3]).generate().sweep(grace=0)
+    assert InProcess(shop.home)(lost).content == before
+    assert lost not in get("/sitemap.xml").text
+
+    shop.ids([1, 3]).generate().sweep(grace=0)
+    assert get(lost).content == get(CHUNK).content
+    assert "/p/2<" not in get(lost).text
     shop.restore()
     assert get(lost).status_code == 404
+
+
+def test_a_source_that_came_back_empty_keeps_no_file(shop):
+    get = InProcess(shop.site(sources={"static": {"pages": ["/"]}, "items": ITEMS}).ids([1]).generate().home)
+    assert get(CHUNK).status_code == 200
+    shop.ids([]).generate()
+    assert [get(path).status_code for path in (CHUNK, "/sitemap-items.xml")] == [404, 404]
 
 
 def test_after_that_hour_it_is_gone(shop):

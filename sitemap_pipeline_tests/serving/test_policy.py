@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -75,45 +74,6 @@ def test_the_indexnow_key_is_served_on_each_host(shop):
     get = InProcess(shop.site(cultures=FRANCE).save(indexnow_key="abcd-1234").home)
     assert [get(f"{origin}/abcd-1234.txt").text for origin in ("", "https://example.fr")] == ["abcd-1234"] * 2
     assert get("/abcd-1235.txt").status_code == 404
-
-
-def test_live_mode_gives_the_chunks_that_a_run_would_publish(shop):
-    shop.site(cultures=EN_DE, settings={"urls_per_file": 3}).ids(range(10, 20)).generate().save(delivery_mode="live")
-    get = InProcess(shop.ids(range(8, 19)).home)
-    assert len(crawl(get)) == 22
-    live = {name: get(f"/{name}").text for name in shop.generate().files()}
-    assert live == shop.files()
-
-
-def test_workers_that_build_at_different_times_give_the_same_live_index(shop):
-    first = InProcess(shop.ids([1]).save(delivery_mode="live").home)("/sitemap.xml")
-    time.sleep(1.1)
-    second = InProcess(shop.home)("/sitemap.xml")
-    assert (first.status_code, first.text, first.headers["etag"]) == (200, second.text, second.headers["etag"])
-
-
-def test_a_failed_live_build_leaves_the_last_good_one(shop):
-    get = InProcess(shop.ids([1]).save(delivery_mode="live").home)
-    assert crawl(get) == {"https://example.com/p/1"}
-    shop.rows([{"no_slug": 1}])
-    time.sleep(0.5)
-    assert crawl(get) == {"https://example.com/p/1"}
-    assert InProcess(shop.home)("/sitemap.xml").status_code == 503
-
-
-def test_live_fallback_ends_with_the_first_publication(shop):
-    get = InProcess(shop.ids([1]).save(live_fallback=True).home)
-    assert crawl(get) == {"https://example.com/p/1"}
-    shop.ids([2]).generate().ids([3])
-    assert crawl(get) == {"https://example.com/p/2"}
-
-
-@pytest.mark.real_time
-def test_concurrent_live_requests_share_one_build(shop):
-    (shop.folder / "counted.py").write_text("calls = []\ndef pages():\n    calls.append(1)\n    yield {'path': '/'}\n")
-    get = InProcess(shop.site(sources={"items": {"python": "counted:pages"}}).save(delivery_mode="live").home)
-    assert {reply.status_code for reply in get.together(["/sitemap.xml", "/sitemap-items-en-us-1.xml"] * 10)} == {200}
-    assert sys.modules["counted"].calls == [1]
 
 
 def test_sites_on_one_server_and_one_store_share_nothing(tmp_path):

@@ -48,7 +48,7 @@ class App:
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Send) -> None:
         if scope["type"] == "http":
-            response = await self._answer(scope["method"], scope["path"], responses.request_headers(scope["headers"]))
+            response = await self.answer(scope["method"], scope["path"], responses.request_headers(scope["headers"]))
             await response.send(send, with_body=scope["method"] != "HEAD")
 
     async def refresh(self) -> None:
@@ -56,7 +56,8 @@ class App:
         await asyncio.gather(*(each.refresh() for each in self.watchers if time.monotonic() > each.fresh_until))
         self._fresh_until = min(each.fresh_until for each in self.watchers)
 
-    async def _answer(self, method: str, path: str, headers: RequestHeaders) -> Response:
+    async def answer(self, method: str, path: str, headers: RequestHeaders) -> Response:
+        """Decide the answer to a request. A wrapper that counts or logs requests calls this too."""
         if method not in ("GET", "HEAD"):
             return responses.NOT_ALLOWED
         if path == "/healthz":

@@ -75,3 +75,16 @@ def test_ours_are_served_theirs_are_left_alone_and_robots_txt_outlasts_the_app(s
             assert reply.headers["Content-Type"] == "text/plain; charset=utf-8"
         assert get("/sitemap.xml").status_code == 502
         assert_theirs_are_left_alone(port)
+
+
+def test_the_recipe_can_be_changed_as_its_comments_say(shop, tmp_path, app_port):
+    shop.site(base_path="/docs", index={"name": "map.xml"}).ids([1]).generate().save(indexnow_key="abcd-1234")
+    recipe = "\n".join(line for line in RECIPE.splitlines() if r"/robots\.txt)" not in line)
+    recipe = recipe.replace("<sitemap_path>/", "<sitemap_path>/docs/").replace("(sitemap(", "(map(")
+    recipe = recipe.replace("[0-9a-f]{32}", "abcd-1234")
+    with nginx_before(app_port, tmp_path, recipe) as port, app_on(app_port, shop):
+        get = on_port(port)
+        (chunk,) = listed_in(get, "/docs/map.xml")
+        assert "/docs/p/1<" in get(chunk).text
+        assert get("/docs/abcd-1234.txt").text == "abcd-1234"
+        assert [get(path).text for path in ("/robots.txt", "/sitemap.xml")] == ["their robots", "their /sitemap.xml"]

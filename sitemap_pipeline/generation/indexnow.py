@@ -1,91 +1,139 @@
-"""Tell IndexNow which URLs changed. It never fails a publication, and what could not be sent waits in the store."""
+"""Tells IndexNow which URLs changed. It never fails a publication, and what could not be sent waits in the store.
 
-import time
-from collections.abc import Callable, Iterator
+Call `before_flip` before a publication or a restore, and `announce` after it and after the mirror.
+"""
+
 from contextlib import suppress
 from dataclasses import dataclass
-from uuid import uuid4
 
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.errors import Damaged, SitemapError
-from sitemap_pipeline.protocol import limits
+from sitemap_pipeline.generation import indexnow_outbox
+from sitemap_pipeline.generation.indexnow_outbox import Batch
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.publication.records import Record, save
+from sitemap_pipeline.publication.mirror_state import Revision, mirror_state
+from sitemap_pipeline.publication.pointer import Pointer
+from sitemap_pipeline.publication.public_names import indexnow_key_path
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Announced
-from sitemap_pipeline.validation.differences import KINDS, compare
 
-
-class Batch(Record):
-    origin: str
-    urls: list[str]
+LONGEST_PAUSE = 86_400
 
 
 @dataclass
 class Outcome:
+    """How many URLs were sent, how many IndexNow refused for good, and the last problem that came up."""
+
     sent: int = 0
     refused: int = 0
     problem: str | None = None
 
 
-def before_flip(home: SiteStore) -> None:
+def before_flip(site_store: SiteStore) -> None:
     """Note where the differences start, so that a crash after the flip cannot lose them."""
     with suppress(SitemapError):
-        is_on, current = _is_on(home, home.settings.current()), home.publications.pointer().current
+        is_on = _key_in_use(site_store, site_store.settings.current()) is not None
+        site_store.publications.demand_ownership()
+        current = site_store.publications.pointer().current
 
         def start(old: Announced) -> Announced:
             if not is_on:
                 return Announced() if old.manifest else old
             return Announced(manifest=current.manifest) if current and not old.manifest else old
 
-        home.work.announced.update(start)
+        site_store.work.announced.update(start)
 
 
-def announce(home: SiteStore, *, sleep: Callable[[float], None] = time.sleep) -> Outcome | None:
-    """Send all that changed since the last time. None if IndexNow is off."""
+def announce(site_store: SiteStore) -> Outcome | None:
+    """Send all that changed since the last time. The result is None if IndexNow is off."""
     outcome = Outcome()
     try:
-        settings = home.settings.current()
-        if not _is_on(home, settings):
+        settings = site_store.settings.current()
+        key = _key_in_use(site_store, settings)
+        if key is None:
             return None
-        from sitemap_pipeline.generation.indexnow_client import Sender  # httpx is slow to import
-
-        sender = Sender(home, settings, outcome, sleep)
+        pointer = site_store.publications.claim()
+        if pointer.current is None:
+            return outcome
+        if _is_mirror_behind(site_store, pointer):
+            return Outcome(problem="The mirror is not up to date yet. IndexNow will be told once it is.")
+        manifest = Manifest.load(site_store.store, pointer.current.manifest)
+        sender = _Sender(site_store, settings.indexnow_endpoint, key, manifest.base_path, outcome)
         # New differences are worked out only once the old are sent, so an outage piles nothing up.
         if sender.drain():
-            _enqueue(home)
+            indexnow_outbox.enqueue(site_store, pointer.current.manifest, manifest)
             sender.drain()
     except SitemapError as error:
         outcome.problem = str(error)
     return outcome
 
 
-def _is_on(home: SiteStore, settings: Settings) -> bool:
-    return bool(settings.indexnow_key) and not home.site.is_staging(settings.canonical_origin or "")
+def _key_in_use(site_store: SiteStore, settings: Settings) -> str | None:
+    return None if site_store.site.is_staging(settings.canonical_origin or "") else settings.indexnow_key
 
 
-def _enqueue(home: SiteStore) -> None:
-    pointer, (announced, version) = home.publications.pointer(), home.work.announced.read_versioned()
-    if pointer.current is None or announced.manifest == pointer.current.manifest:
-        return
-    outbox: list[str] = []
-    new = Manifest.load(home.store, pointer.current.manifest)
-    # If the starting point is lost there is nothing to compare with, and waiting would not bring it back.
-    with suppress(Damaged):
-        if announced.manifest:
-            for batch in _batches(home, Manifest.load(home.store, announced.manifest), new):
-                outbox.append(save(home.store, "outbox", uuid4().hex, batch.encode()))
-    home.work.announced.swap(Announced(manifest=pointer.current.manifest, outbox=outbox), expected=version)
+def _is_mirror_behind(site_store: SiteStore, pointer: Pointer) -> bool:
+    """Whether crawlers could not yet find this publication, or the key file, in the site's `publish_to`."""
+    if site_store.site.publish_to is None:
+        return False
+    return not mirror_state(site_store).read().holds(site_store.site, Revision.of(site_store, pointer))
 
 
-def _batches(home: SiteStore, old: Manifest, new: Manifest) -> Iterator[Batch]:
-    difference = compare(home.store, old, new)
-    # The key is served only on today's hosts, so it could not vouch for URLs on a former one.
-    waiting: dict[str, list[str]] = {origin: [] for origin in new.origins()}
-    for found in (some for kind in KINDS for some in difference.urls(kind)):
-        for origin, held in waiting.items():
-            held += found.filter(found.str.starts_with(f"{origin}/")).to_list()
-            while len(held) >= limits.INDEXNOW_URLS:
-                yield Batch(origin=origin, urls=held[: limits.INDEXNOW_URLS])
-                del held[: limits.INDEXNOW_URLS]
-    yield from (Batch(origin=origin, urls=held) for origin, held in waiting.items() if held)
+class _Sender:
+    """Sends the batches of the outbox, and counts what became of them in `outcome`."""
+
+    def __init__(self, site_store: SiteStore, endpoint: str, key: str, base_path: str, outcome: Outcome) -> None:
+        self._site_store = site_store
+        self._endpoint = endpoint
+        self._key = key
+        self._base_path = base_path
+        self._outcome = outcome
+        self._unverified_origins: set[str] = set()
+
+    def drain(self) -> bool:
+        """Send what waits, and return False if IndexNow takes no more now. An unverified host holds up no other."""
+        announced = self._site_store.work.announced.read()
+        if announced.outbox and _is_paused(announced, self._site_store.clock()):
+            self._outcome.problem = "IndexNow asked for a pause. The rest will be sent later."
+            return False
+        for batch_key in announced.outbox:
+            try:
+                batch = Batch.load(self._site_store.store, batch_key)
+            except Damaged:
+                indexnow_outbox.remove(self._site_store, batch_key)
+                continue
+            if batch.origin not in self._unverified_origins and not self._send(batch_key, batch):
+                return False
+        return True
+
+    def _send(self, batch_key: str, batch: Batch) -> bool:
+        """Send one batch, and return whether the next may follow."""
+        from sitemap_pipeline.generation.indexnow_client import Fate, Submission, submit  # httpx is slow to import
+
+        key_location = batch.origin + indexnow_key_path(self._base_path, self._key) if self._base_path else None
+        answer = submit(
+            self._endpoint, Submission(batch.origin.partition("//")[2], self._key, key_location, batch.urls)
+        )
+        self._outcome.problem = answer.problem or self._outcome.problem
+        match answer.fate:
+            case Fate.SENT:
+                self._outcome.sent += len(batch.urls)
+                indexnow_outbox.remove(self._site_store, batch_key)
+            case Fate.REFUSED:
+                self._outcome.refused += len(batch.urls)
+                indexnow_outbox.remove(self._site_store, batch_key)
+            case Fate.UNVERIFIED:
+                self._unverified_origins.add(batch.origin)
+            case Fate.FAILED:
+                self._pause(answer.pause)
+        return answer.fate is not Fate.FAILED
+
+    def _pause(self, seconds: float) -> None:
+        now = self._site_store.clock()
+        pause = {"paused_at": now, "not_before": now + min(seconds, LONGEST_PAUSE)}
+        self._site_store.work.announced.update(lambda old: old.model_copy(update=pause))
+
+
+def _is_paused(announced: Announced, now: float) -> bool:
+    """Whether a pause is still running. One that began in the future, or at no known time, is not waited for."""
+    return 0 < announced.paused_at <= now < announced.not_before

@@ -1,80 +1,91 @@
-"""Send the waiting batches to IndexNow, and retry as its protocol says."""
+"""Sends one batch of URLs to IndexNow, and retries as its protocol says."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import time
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import partial
+from enum import Enum
 
 import httpx
 
-from sitemap_pipeline.config.settings import Settings
-from sitemap_pipeline.errors import Damaged
-from sitemap_pipeline.generation.indexnow import Batch, Outcome
-from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.publication.work import Announced
-
 ATTEMPTS = 3
 LONGEST_WAIT = 30
-_FINAL = {400: "a bad request", 403: "the key was not accepted", 422: "the URLs do not match the host or the key"}
+_FINAL_ANSWERS = {400: "a bad request", 422: "the URLs do not match the host or the key"}
 
 
-@dataclass
-class Sender:
-    home: SiteStore
-    settings: Settings
-    outcome: Outcome
-    sleep: Callable[[float], None]
+class Fate(Enum):
+    """What became of a batch."""
 
-    def drain(self) -> bool:
-        cell = self.home.work.announced
-        while (announced := cell.read()).outbox:
-            key = announced.outbox[0]
-            if announced.not_before > self.home.clock():
-                self.outcome.problem = "IndexNow asked for a pause. The rest will be sent later."
-                return False
-            with suppress(Damaged):
-                if not self._send(Batch.load(self.home.store, key)):
-                    return False
-            cell.update(partial(_without, key))
-        return True
-
-    def _send(self, batch: Batch) -> bool:
-        """Whether the batch is done with."""
-        body = {"host": batch.origin.partition("//")[2], "key": self.settings.indexnow_key, "urlList": batch.urls}
-        for attempt in range(1, ATTEMPTS + 1):
-            wait = float(2**attempt)
-            try:
-                response = httpx.post(self.settings.indexnow_endpoint, json=body, timeout=20)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                problem = f"could not be reached ({type(error).__name__})"
-            else:
-                if response.status_code in (200, 202):
-                    self.outcome.sent += len(batch.urls)
-                    return True
-                if response.status_code in _FINAL:
-                    self.outcome.refused += len(batch.urls)
-                    self.outcome.problem = f"IndexNow answered {response.status_code}: {_FINAL[response.status_code]}."
-                    return True
-                problem = f"answered {response.status_code}"
-                wait = _retry_after(response, self.home.clock()) or wait
-            if wait > LONGEST_WAIT or attempt == ATTEMPTS:
-                break
-            self.sleep(wait)
-        pause = {"not_before": self.home.clock() + wait if "429" in problem else 0}
-        self.home.work.announced.update(lambda old: old.model_copy(update=pause))
-        self.outcome.problem = f"IndexNow {problem}. The rest will be sent later."
-        return False
+    SENT = "sent"
+    REFUSED = "refused for good"
+    UNVERIFIED = "held until IndexNow has verified the key on this host"
+    FAILED = "held until IndexNow works again"
 
 
-def _retry_after(response: httpx.Response, now: float) -> float | None:
+@dataclass(frozen=True)
+class Answer:
+    """A batch's fate, with the problem in whole sentences, and the pause in seconds that IndexNow asked for."""
+
+    fate: Fate
+    problem: str | None = None
+    pause: float = 0
+
+
+@dataclass(frozen=True)
+class Submission:
+    """The URLs of one host, and the key that vouches for them."""
+
+    host: str
+    key: str
+    key_location: str | None
+    """The key file's URL, where that is not at the host's root."""
+    urls: list[str]
+
+
+def submit(endpoint: str, submission: Submission) -> Answer:
+    """Post the URLs. A passing failure is tried again, unless the wait would be long."""
+    body = {"host": submission.host, "key": submission.key, "urlList": submission.urls}
+    if submission.key_location:
+        body["keyLocation"] = submission.key_location
+    attempt = 1
+    while True:
+        backoff = float(2**attempt)
+        try:
+            response = httpx.post(endpoint, json=body, timeout=20)
+        # httpx raises the last three for proxy or certificate settings that it cannot use. Its text may hold a secret.
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError, ImportError) as error:
+            wait, answer = backoff, _failed(f"could not be reached ({type(error).__name__})")
+        else:
+            wait = _retry_after(response) or backoff
+            answer = _answer_to(response.status_code, submission.host, wait)
+        if answer.fate is not Fate.FAILED or wait > LONGEST_WAIT or attempt == ATTEMPTS:
+            return answer
+        time.sleep(wait)
+        attempt += 1
+
+
+def _answer_to(status: int, host: str, wait: float) -> Answer:
+    if status in (200, 202):
+        return Answer(Fate.SENT)
+    if status in _FINAL_ANSWERS:
+        return Answer(Fate.REFUSED, f"IndexNow answered {status}: {_FINAL_ANSWERS[status]}.")
+    if status == 403:
+        problem = (
+            f"IndexNow answered 403: it has not verified the key on {host}. Those URLs will be sent later. "
+            "If this lasts, check that the host serves the key file."
+        )
+        return Answer(Fate.UNVERIFIED, problem)
+    return _failed(f"answered {status}", pause=wait if status == 429 else 0)
+
+
+def _failed(what: str, pause: float = 0) -> Answer:
+    return Answer(Fate.FAILED, f"IndexNow {what}. The rest will be sent later.", pause)
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    """The seconds that a Retry-After header asks for, as a number or as a date."""
     value = response.headers.get("Retry-After", "").strip()
     try:
-        seconds = int(value) if value.isdigit() else parsedate_to_datetime(value).timestamp() - now
+        seconds = float(value) if value.isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
     except ValueError:
         return None
-    return float(min(max(seconds, 0), 86_400))
-
-
-def _without(key: str, announced: Announced) -> Announced:
-    return announced.model_copy(update={"outbox": [each for each in announced.outbox if each != key]})
+    return max(seconds, 0)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.store.addresses import parse_address
+from sitemap_pipeline.store.addresses import mirror_address, store_address
 from sitemap_pipeline.store.base import Store
 from sitemap_pipeline.store.folder import FolderStore
 
@@ -13,7 +13,8 @@ __all__ = ["Store", "open_store"]
 def open_store(site: Site) -> Store:
     """The store that a site file names. A named site keeps to a folder of its own, so that sites can share a bucket."""
     own_folder = f"sites/{site.name}/" if site.name else ""
-    address = parse_address(site.store, relative_to=site.file.parent, what=f"{site.where('store')}: store")
+    address = store_address(site)
+    mirror_address(site)  # a wrong one must show now, and not after a publication
     if isinstance(address, Path):
         return FolderStore(address / own_folder)
     from sitemap_pipeline.store.s3 import S3Store  # boto3 is slow to import

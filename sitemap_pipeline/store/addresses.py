@@ -1,9 +1,11 @@
 """Reads the text with which a user names a folder or a prefix of an S3 bucket."""
 
 import re
+from os.path import realpath
 from pathlib import Path
 from typing import NamedTuple
 
+from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import ConfigError
 
 _S3 = re.compile(r"s3://(?P<bucket>[A-Za-z0-9._-]{1,255}|arn:[A-Za-z0-9:._-]+)(?P<path>/[^?\x00-\x1f]*)?")
@@ -19,6 +21,28 @@ class BucketAddress(NamedTuple):
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.prefix}"
+
+
+def store_address(site: Site) -> Path | BucketAddress:
+    """Where the site file's `store` is. A named site uses a folder below it."""
+    return parse_address(site.store, relative_to=site.file.parent, what=f"{site.where('store')}: store")
+
+
+def mirror_address(site: Site) -> Path | BucketAddress | None:
+    """Where the site file's `publish_to` is, if it has one."""
+    if site.publish_to is None:
+        return None
+    what = f"{site.where('publish_to')}: publish_to"
+    return parse_address(site.publish_to.to, relative_to=site.file.parent, what=what)
+
+
+def lies_in(inner: Path | BucketAddress, outer: Path | BucketAddress) -> bool:
+    """Whether one address is the other, or is below it."""
+    if isinstance(inner, Path) and isinstance(outer, Path):
+        return Path(realpath(inner)).is_relative_to(realpath(outer))
+    if isinstance(inner, BucketAddress) and isinstance(outer, BucketAddress):
+        return inner.bucket == outer.bucket and inner.prefix.startswith(outer.prefix)
+    return False
 
 
 def parse_address(text: str, *, relative_to: Path, what: str) -> Path | BucketAddress:

@@ -60,6 +60,16 @@ class S3Store(Store):
                 return None
             return Stored(found["Body"].read(), found["ETag"])
 
+    def version(self, key: str) -> str | None:
+        """An object's version, with no download. It is None if the key does not exist."""
+        with self._reporting("read"):
+            try:
+                return self._client.head_object(Bucket=self.bucket, Key=self.prefix + key)["ETag"]
+            except ClientError as error:
+                if status_of(error) == 404:
+                    return None
+                raise
+
     def put(self, key: str, data: bytes) -> None:
         with self._reporting("written"):
             self._put(key, data)
@@ -115,15 +125,11 @@ class S3Store(Store):
             try:
                 return self._put(key, data, IfMatch=etag, **headers)
             except ClientError as error:
-                if status_of(error) != 412 or not self._has_etag(key, etag):
+                if status_of(error) != 412 or self.version(key) != etag:
                     raise
         version = self._put(key, data, IfMatch=etag.strip('"'), **headers)
         self._wants_bare_etags = True
         return version
-
-    def _has_etag(self, key: str, etag: str) -> bool:
-        found = self.get(key)
-        return found is not None and found.version == etag
 
     def _list(self, folder: str, **arguments: Any) -> Iterator[Listed]:
         with self._reporting("listed"):

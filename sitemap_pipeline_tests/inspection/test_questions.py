@@ -3,10 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sitemap_pipeline import spill
-from sitemap_pipeline.errors import Refused
 from sitemap_pipeline.inspection.diff import diff
 from sitemap_pipeline.inspection.explain import explain
-from sitemap_pipeline.inspection.export import export
 from sitemap_pipeline.inspection.preview import check_site
 from sitemap_pipeline.store.memory import MemoryStore
 from sitemap_pipeline_tests.support.faults import contents
@@ -86,30 +84,6 @@ def test_diff_agrees_with_comparing_the_pages(tmp_path, monkeypatch, old, new, w
         == shop.home.publications.current().entry.changes.model_dump()
         == {k: len(v) for k, v in expected.items()}
     )
-
-
-def test_export_writes_each_hosts_files_and_removes_only_its_own(shop):
-    out = shop.folder / "out"
-    shop.site(cultures={"en": {}, "fr": {"origin": "https://example.fr"}}).ids([1]).generate()
-    assert export(shop.home, out)["files"] == [
-        f"{host}{name}"
-        for host, code in (("example.fr/", "fr"), ("", "en"))
-        for name in ("robots.txt", f"sitemap-items-{code}-1.xml", "sitemap-items.xml", "sitemap.xml")
-    ]
-    assert (out / "sitemap-items-en-1.xml").read_text() == shop.files()["sitemap-items-en-1.xml"]
-    (out / "sitemap-mine.xml").write_text("mine")
-    export(shop.save(cultures="en").generate().home, out)
-    assert not list((out / "example.fr").iterdir()) and (out / "sitemap-mine.xml").exists()
-
-
-def test_export_overwrites_nothing_of_someone_elses(shop):
-    for name in ("robots.txt", "sitemap.xml"):
-        (shop.folder / name).write_text("mine")
-    with pytest.raises(Refused, match="--force"):
-        export(shop.ids([1]).generate().home, shop.folder)
-    (shop.folder / "sitemap.xml").unlink()
-    assert export(shop.home, shop.folder)["kept"] == ["robots.txt"]
-    assert (shop.folder / "robots.txt").read_text() == "mine"
 
 
 def test_check_previews_every_source_and_stores_nothing(shop):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sitemap_pipeline.errors import SitemapError, SourceError
-from sitemap_pipeline.inspection.export import export
+from sitemap_pipeline.mirror.updating import export
 from sitemap_pipeline_tests.support.shop import EN_DE, Shop
 
 TWO_PAGES = {"/a": ("2024-03-25", "0.5"), "/b,c": (None, None)}
@@ -150,7 +150,7 @@ def test_our_own_export_comes_back_whole_through_its_index(shop, tmp_path):
         "news_date": datetime.now(UTC).isoformat(),
     }
     shop.site({"news": {"name": "Daily"}}, cultures=EN_DE).rows([{"slug": "a&b", **row}]).generate()
-    export(shop.home, tmp_path / "moved")
+    export(shop.home, str(tmp_path / "moved"))
     moved = Shop(tmp_path / "moved").site(sources={"items": {"file": "sitemap.xml"}}, cultures=EN_DE).generate()
     assert moved.files() == shop.files()
 

@@ -1,0 +1,49 @@
+"""The contract of a place that a web server or a CDN serves files from. Any method may raise StoreError."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from sitemap_pipeline.store.base import Stored
+
+
+class Headers(NamedTuple):
+    """What a client is told of a file. A bucket keeps the first two, and a folder keeps the time."""
+
+    content_type: str
+    cache_control: str
+    changed_at: float
+
+
+class Destination(ABC):
+    """Files by name, such as `example.de/sitemap.xml`. A file's version changes when it gets other bytes."""
+
+    keeps_cache_control: bool
+
+    @abstractmethod
+    def probe(self) -> None:
+        """Refuse a place that would ignore the `expected` version of a write."""
+
+    @abstractmethod
+    def versions(self, folder: str) -> dict[str, str]:
+        """The version of each file that lies directly in a folder, by name. The folder is "" or ends with a slash."""
+
+    @abstractmethod
+    def version(self, name: str) -> str | None:
+        """The version of one file, or None if it does not exist."""
+
+    @abstractmethod
+    def read(self, name: str) -> Stored | None:
+        """A file's bytes and version, or None if it does not exist."""
+
+    @abstractmethod
+    def turn(self) -> AbstractContextManager[None]:
+        """A block for one `write` or `delete`. Where the place has locks, no other mirror writes during it."""
+
+    @abstractmethod
+    def write(self, name: str, data: bytes, headers: Headers, *, expected: str | None) -> str:
+        """Write a whole file and return its version. Raise Conflict unless it is at `expected` (None: absent)."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None:
+        """Delete a file. One that does not exist is no error."""

@@ -1,0 +1,146 @@
+"""Compares a destination with what belongs there, and lists what to write and what to delete. It changes nothing."""
+
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from sitemap_pipeline.errors import Refused
+from sitemap_pipeline.mirror.contents import Contents, Copy
+from sitemap_pipeline.mirror.destination import Destination
+from sitemap_pipeline.mirror.inventory import Inventory, Item
+from sitemap_pipeline.mirror.names import folder_of, label_of
+from sitemap_pipeline.parallel import IO_THREADS, in_parallel
+from sitemap_pipeline.serving.files import Kind
+
+# How long a crawler may hold an index, and so how long a name outlasts the last index that had it.
+HOLD_SECONDS = 3600
+_DIGESTS_KEPT = 5
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file to write, over the version that is there now. That is None for a new name."""
+
+    name: str
+    copy: Copy
+    expected: str | None
+
+
+@dataclass
+class Plan:
+    """The work that brings a destination up to date."""
+
+    items: dict[str, Item] = field(default_factory=dict)
+    """The inventory's items while the work goes on: all that is there, and all that is to come."""
+    uploads: list[Upload] = field(default_factory=list)
+    deletions: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """The names that are ours when the work is done."""
+    listed: set[str] = field(default_factory=set)
+    """The labels of those among them that are not merely held for an older index."""
+    kept: list[str] = field(default_factory=list)
+    """Someone else's robots.txt or key file, where ours would go."""
+
+
+class Planner:
+    """Lists the destination once, and makes the plan from that.
+
+    With `force`, someone else's file is replaced where one of ours belongs. With `holds_names`, a chunk that the app no
+    longer serves stays for an hour after the destination's own indexes dropped it, unless it was taken down.
+    """
+
+    def __init__(
+        self, destination: Destination, inventory: Inventory, contents: Contents, *, force: bool, holds_names: bool
+    ) -> None:
+        self._destination = destination
+        self._items = inventory.items
+        self._contents = contents
+        self._force = force
+        self._holds_names = holds_names
+        self._versions: dict[str, str] = {}
+        folders = {folder_of(name) for name in [*contents.served, *inventory.items]}
+        for versions in in_parallel(destination.versions, folders, threads=IO_THREADS):
+            self._versions |= versions
+
+    def plan(self, now: float) -> Plan:
+        """Raises Refused if an index or a chunk would replace someone else's file."""
+        plan = Plan()
+        for name, copy in self._contents.served.items():
+            self._add(plan, name, copy, is_listed=copy.file.kind is not Kind.RETIRED_CHUNK)
+        if self._holds_names:
+            for name, copy in self._held(now).items():
+                self._add(plan, name, copy, is_listed=False)
+        self._add_leftovers(plan, now)
+        return plan
+
+    def _held(self, now: float) -> dict[str, Copy]:
+        """The spare chunks that an index of the last hour named here."""
+        # The store may no longer have the bytes of a retired chunk whose hour is over.
+        stored = {chunk.key for chunk in self._contents.publication.manifest.chunks}
+        return {
+            name: copy
+            for name, copy in self._contents.spare.items()
+            if name in self._items
+            and _was_listed_lately(self._items[name], now)
+            and (copy.file.content in stored or self._is_up_to_date(name, copy))
+        }
+
+    def _add(self, plan: Plan, name: str, copy: Copy, *, is_listed: bool) -> None:
+        label = label_of(name)
+        is_foreign = name in self._versions and not self._is_ours(name)
+        if is_foreign and not self._force:
+            if copy.file.kind not in (Kind.ROBOTS, Kind.INDEXNOW_KEY):
+                raise Refused(
+                    f"{name} in {self._destination} was not written by this site, so nothing was changed. "
+                    f"Move it away, or run `sitemap-pipeline export {self._destination} --force` to replace it."
+                )
+            plan.kept.append(name)
+            return
+        plan.files.append(name)
+        item = self._items.get(label, Item(unlisted_at=0))
+        if is_listed:
+            plan.listed.add(label)
+            item = item.model_copy(update={"unlisted_at": None})
+        if not self._is_up_to_date(name, copy):
+            plan.uploads.append(Upload(name, copy, self._versions.get(name)))
+            earlier = [digest for digest in item.digests if digest != copy.file.digest]
+            item = Item(
+                digests=[*earlier, copy.file.digest][-_DIGESTS_KEPT:],
+                cache_control=copy.cache_control,
+                is_ours_by_name=copy.is_chunk or is_foreign or item.is_ours_by_name,
+                unlisted_at=item.unlisted_at,
+            )
+        plan.items[label] = item
+
+    def _add_leftovers(self, plan: Plan, now: float) -> None:
+        """Delete the files of ours that no longer belong, and forget those that are gone or are someone else's now."""
+        names = {label_of(name): name for name in self._versions}
+        for label, item in self._items.items():
+            if label in plan.items:
+                continue
+            if label in names:
+                if self._is_ours(names[label]):
+                    plan.deletions.append(names[label])
+                    plan.items[label] = item
+            elif not item.version and _was_listed_lately(item, now):
+                # An overtaken run meant to write this, and its request may still arrive.
+                plan.items[label] = item
+
+    def _is_ours(self, name: str) -> bool:
+        item = self._items.get(label_of(name))
+        if item is None:
+            return False
+        if item.is_ours_by_name or item.version == self._versions[name]:
+            return True
+        stored = self._destination.read(name)
+        return stored is None or sha256(stored.data).hexdigest() in item.digests
+
+    def _is_up_to_date(self, name: str, copy: Copy) -> bool:
+        item = self._items.get(label_of(name))
+        if item is None or item.version != self._versions.get(name) or item.digests[-1:] != [copy.file.digest]:
+            return False
+        return item.cache_control == copy.cache_control or not self._destination.keeps_cache_control
+
+
+def _was_listed_lately(item: Item, now: float) -> bool:
+    """A time far ahead came from a wrong clock, and is not waited for."""
+    return item.unlisted_at is None or abs(now - item.unlisted_at) < HOLD_SECONDS

@@ -129,30 +129,35 @@ class OldFile:
                 f"{self.path.name}:{element.sourceline}: <{_name(element)}> has entries inside it. "
                 "Put each directly below the root."
             )
-        if _name(element) not in ("url", "sitemap", "loc") and element.find("{*}loc") is None:
+        if _name(element) not in ("url", "sitemap", "loc") and not any(map(_is_page_address, element)):
             return []
         entry: Entry = {}
         locs = []
         for child in element.iterchildren(etree.Element):
             name = _name(child)
-            if name == "loc":
+            if _is_page_address(child):
                 locs.append(_text(child))
-            elif name in FIELDS:
-                entry[name] = _text(child)
             elif name == "link" and (link := _link(child)):
                 entry.setdefault("links", []).append(link)
-            elif name == "image":
+            elif name in ("image", "loc"):
                 places = child.findall("{*}loc") or [child]
                 entry.setdefault("images", []).extend(map(_text, places))
             elif name == "video":
                 entry.setdefault("videos", []).append(_video(child))
             elif name == "news":
                 entry |= {column: _text(child.find(path)) for column, path in NEWS.items()}
+            elif name in FIELDS:
+                entry[name] = _text(child)
         # Some generators write the address with no <loc> around it.
         locs = locs or [(element.text or "").strip() or None]
         if self.is_index or None in locs:
             entry["line"] = element.sourceline
         return [entry | {"loc": loc} for loc in locs]
+
+
+def _is_page_address(element: etree._Element) -> bool:
+    """Whether this is a `loc`, in whatever namespace, other than an image's."""
+    return _name(element) == "loc" and "sitemap-image" not in str(element.tag)
 
 
 def _link(link: etree._Element) -> str | None:

@@ -53,6 +53,8 @@ def check_extensions(entry: etree._Element, loc: str, checker: ValueChecker) -> 
             news_date = "" if date is None else checker.date(date)
         elif tag.rpartition("}")[2] in ("link", "image", "video", "news"):
             checker.note("namespace", child, f"{tag} is not in the namespace that search engines read")
+        elif tag.startswith((_IMAGE, _VIDEO, _NEWS)):
+            checker.note("schema", child, f"<{written_name(tag)}> does not belong here")
         else:
             checker.note("unknown-extension", child, f"{tag} is not part of the protocol")
     if images > limits.IMAGES_PER_PAGE:

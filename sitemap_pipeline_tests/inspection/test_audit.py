@@ -123,6 +123,7 @@ def test_what_search_engines_read_all_the_same_is_one_warning(of_file, more, wor
         ("<priority>7</priority>", '<priority> is "7", and may be at most 1'),
         ("<priority>1</priority><changefreq>daily</changefreq>", "the schema wants <changefreq> before <priority>"),
         ("<title>T</title>", "<title> does not belong here"),
+        (f"<image:loc>{AT}/i</image:loc>", "<image:loc> does not belong here"),
         ("<image:image/>", "<image:image> lacks <image:loc>"),
         (video(title="t" * 101), "<video:title> has 101 characters, and may have at most 100"),
         (video(title=""), "<video:title> is empty"),

@@ -110,6 +110,13 @@ def test_a_page_in_several_files_is_listed_once_with_all_of_it(shop):
     assert (shop.activity().rows, reported(shop)) == (3, "")
 
 
+def test_an_images_address_out_of_its_place_is_no_page(shop):
+    data = urlset(loc("/a") + f"<image:loc>{AT}/1.jpg</image:loc>").replace(
+        b"<url>", f"{image('/2.jpg')}<url>".encode()
+    )
+    assert {path: page["images"] for path, page in imported(shop, data).items()} == {"/a": [f"{AT}/1.jpg"]}
+
+
 def test_odd_entries_lose_no_url(shop):
     data = f"<urlset><URL><Loc>{AT}/a</Loc></URL><url>{loc('/b')}{loc('/c')}</url><url>{AT}/d</url><url/></urlset>"
     assert sorted(imported(shop, data.encode())) == ["/a", "/b", "/c", "/d"]

@@ -1,4 +1,4 @@
-"""Python values to columns, and columns to text."""
+"""Turns Python values into columns, and columns into text."""
 
 import json
 import math
@@ -13,16 +13,14 @@ from typing import Any
 
 import polars as pl
 
+from sitemap_pipeline.config.types import column_name as column_name
 from sitemap_pipeline.errors import SourceError
 from sitemap_pipeline.sources.binary import BinaryColumns
 from sitemap_pipeline.sources.feed import Feed
 
 _NATIVE = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean, date: pl.Date, bytes: pl.Binary}
+_PANDAS_NULLS = ("NAType", "NaTType")
 _DICTS_PER_BATCH = 20_000
-
-
-def column_name(name: str) -> str:
-    return "_".join(name.lower().split())
 
 
 def column_names(names: Iterable[str]) -> list[str]:
@@ -37,7 +35,7 @@ def from_columns(names: Sequence[str], columns: Iterable[Sequence[Any]]) -> pl.D
 
 
 def emit_dicts(feed: Feed, rows: Iterable[Mapping[str, Any]], *, names: Iterable[str] = ()) -> None:
-    """Rows may each have other keys; `names` are columns even where no row has them."""
+    """Emit rows that may each have other keys. `names` are columns even where no row has them."""
     rows, known = iter(rows), dict.fromkeys(names)
     while batch := list(islice(rows, _DICTS_PER_BATCH)):
         spellings = dict.fromkeys(key for row in batch for key in row)
@@ -72,8 +70,10 @@ def _text(value: Any) -> str | None:
         return str(as_text(pl.Series([bytes(value)])).item())
     if isinstance(value, Decimal):
         return f"{value:f}"
-    if isinstance(value, float) and math.isnan(value):
+    if (isinstance(value, float) and math.isnan(value)) or type(value).__name__ in _PANDAS_NULLS:
         return None
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers
+        return _text(value.tolist())
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value)

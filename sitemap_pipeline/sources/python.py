@@ -1,42 +1,112 @@
-"""Rows from a user's own function."""
+"""Rows from a user's own function, or from the value of a Dagster asset."""
 
+import inspect
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
-from itertools import groupby
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
-import polars as pl
+from sitemap_pipeline.config.site import Site
+from sitemap_pipeline.errors import ConfigError, SitemapError, SourceError
+from sitemap_pipeline.sources.feed import Feed, Reader, Stopped
+from sitemap_pipeline.sources.python_values import emit_value
 
-from sitemap_pipeline.errors import SitemapError, SourceError
-from sitemap_pipeline.sources.feed import BATCH_ROWS, Feed, Stopped
-from sitemap_pipeline.sources.frames import column_names, emit_dicts
 
-
-def read_function(feed: Feed, reference: str, folder: Path) -> None:
-    module, _, function = reference.partition(":")
+def resource_names(site: Site, name: str) -> list[str]:
+    """The Dagster resources that a source's function needs: its parameters without defaults. This imports it."""
+    reference, folder = _reference(site, name), site.file.parent
     try:
-        given = getattr(_module(module, folder), function)()
-        for are_dicts, items in groupby([given] if _is_arrow(given) else given, lambda row: isinstance(row, Mapping)):
-            if are_dicts:
-                emit_dicts(feed, items)
-            else:
-                for item in items:
-                    _emit_arrow(feed, item, reference)
+        with _users_code(reference, folder):
+            return _required(_parameters(_function(reference, folder)))
+    except SourceError as error:
+        raise SourceError(f'{site.where("sources", name, "python")}: source "{name}": {error}') from None
+
+
+def function_reader(site: Site, name: str, resources: Mapping[str, object]) -> Reader:
+    """A reader that calls a source's function with each of these resources that it has a parameter for."""
+    return partial(_read_function, site=site, name=name, resources=resources)
+
+
+def value_reader(value: object) -> Reader:
+    """A reader of an asset's value: a data frame, an Arrow table, a list of dicts, or a dict of those by partition."""
+    return partial(_read_value, value=value)
+
+
+def only_in_dagster(site: Site, name: str, needs: str) -> ConfigError:
+    """The error for a source that needs something of a Dagster project, such as `the asset warehouse/products`."""
+    return ConfigError(
+        f'{site.where("sources", name)}: source "{name}" needs {needs}, which only your Dagster project can give it. '
+        "Run the job from Dagster."
+    )
+
+
+def _read_function(feed: Feed, site: Site, name: str, resources: Mapping[str, object]) -> None:
+    reference, folder = _reference(site, name), site.file.parent
+    with _users_code(reference, folder):
+        function = _function(reference, folder)
+        parameters = _parameters(function)
+        if missing := [each for each in _required(parameters) if each not in resources]:
+            raise only_in_dagster(site, name, f"the resource {' and the resource '.join(missing)}")
+        given = [each for each in parameters if each.name in resources]
+        by_position = [resources[each.name] for each in given if each.kind is each.POSITIONAL_ONLY]
+        by_name = {each.name: resources[each.name] for each in given if each.kind is not each.POSITIONAL_ONLY}
+        emit_value(feed, function(*by_position, **by_name), reference)
+
+
+def _read_value(feed: Feed, value: object) -> None:
+    with _users_code("its asset", None):
+        emit_value(feed, value, "its asset")
+
+
+@contextmanager
+def _users_code(label: str, folder: Path | None) -> Iterator[None]:
+    """Turns an exception into a message, with the last line that ran in the site's folder."""
+    try:
+        yield
     except (SitemapError, Stopped):
         raise
     except Exception as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(str(folder))]
-        where = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-        raise SourceError(f"{reference} failed{where} with {type(error).__name__}: {error}") from None
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if folder and _is_users_file(Path(frame.filename), folder)]
+        where = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+        raise SourceError(f"{label} failed{where} with {type(error).__name__}: {error}") from None
 
 
-def _module(name: str, folder: Path) -> Any:
-    """A file beside the site file is loaded on its own, since two sites may each have a `pages.py`."""
+def _is_users_file(file: Path, folder: Path) -> bool:
+    """The site's folder often holds a virtual environment too."""
+    return file.is_relative_to(folder) and "site-packages" not in file.parts
+
+
+def _reference(site: Site, name: str) -> str:
+    reference = site.sources[name].python
+    assert reference
+    return reference
+
+
+def _function(reference: str, folder: Path) -> Callable[..., object]:
+    module, _, attribute = reference.partition(":")
+    function: Callable[..., object] = getattr(_module(module, folder), attribute)
+    return function
+
+
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+    """The parameters that have a name of their own, which `*args` and `**kwargs` do not."""
+    parameters = inspect.signature(function).parameters.values()
+    return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+def _required(parameters: list[inspect.Parameter]) -> list[str]:
+    return [each.name for each in parameters if each.default is each.empty]
+
+
+def _module(name: str, folder: Path) -> ModuleType:
+    """Import a module. A file beside the site file is loaded on its own, as two sites may each have a `pages.py`."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     spec = None if "." in name else PathFinder.find_spec(name, [str(folder)])
@@ -55,14 +125,6 @@ def _module(name: str, folder: Path) -> Any:
     return module
 
 
-def _is_arrow(item: Any) -> bool:
-    return hasattr(item, "__arrow_c_stream__") or hasattr(item, "__arrow_c_array__")
-
-
-def _emit_arrow(feed: Feed, item: Any, reference: str) -> None:
-    if not _is_arrow(item):
-        raise SourceError(f"{reference} gave a {type(item).__name__}. It must yield dicts or Arrow batches.")
-    frame = pl.DataFrame(item)
-    frame.columns = column_names(frame.columns)
-    for batch in frame.iter_slices(BATCH_ROWS):
-        feed.emit(batch)
+def read_function(feed: Feed, reference: str, folder: Path) -> None:
+    with _users_code(reference, folder):
+        emit_value(feed, _function(reference, folder)(), reference)

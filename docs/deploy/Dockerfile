@@ -5,7 +5,7 @@ COPY pyproject.toml constraints.txt README.md dagster.yaml workspace.yaml /sourc
 COPY sitemap_pipeline /source/sitemap_pipeline
 RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[mariadb,celery]' \
     && useradd --create-home sitemap \
-    && install -d -o sitemap /dagster
+    && install -d -o sitemap /dagster /served
 COPY --chown=sitemap dagster.yaml workspace.yaml /dagster/
 
 USER sitemap

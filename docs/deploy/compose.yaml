@@ -5,7 +5,7 @@ x-app: &app
   build: {context: ../.., dockerfile: docs/deploy/Dockerfile}
   init: true
   restart: unless-stopped
-  volumes: ["${SITE_FOLDER:?the folder that holds sitemap.yaml}:/site:ro"]
+  volumes: [&site "${SITE_FOLDER:?the folder that holds sitemap.yaml}:/site:ro"]
 
 x-s3: &s3
   SITEMAP_STORE: ${SITEMAP_STORE:?such as s3://my-bucket/sitemaps}
@@ -54,7 +54,11 @@ services:
       <<: *s3
       AWS_ACCESS_KEY_ID: ${SERVER_KEY_ID:?}
       AWS_SECRET_ACCESS_KEY: ${SERVER_SECRET:?}
+      TMPDIR: /served
+    # The app keeps its last settings in TMPDIR, so that robots.txt outlasts a restart while the store is down.
+    volumes: [*site, "served:/served"]
     ports: ["127.0.0.1:8000:8000"]
 
 volumes:
   postgres:
+  served:

@@ -33,8 +33,7 @@ def before_flip(site_store: SiteStore) -> None:
     """Note where the differences start, so that a crash after the flip cannot lose them."""
     with suppress(SitemapError):
         is_on = _key_in_use(site_store, site_store.settings.current()) is not None
-        site_store.publications.demand_ownership()
-        current = site_store.publications.pointer().current
+        current = site_store.publications.claim().current
 
         def start(old: Announced) -> Announced:
             if not is_on:

@@ -14,7 +14,7 @@ from sitemap_pipeline.sources.frames import as_text, present
 from sitemap_pipeline.sources.images import images
 from sitemap_pipeline.sources.page_columns import AHEAD, BAD, BAD_VALUE, cultures_with, in_culture, nothing
 from sitemap_pipeline.sources.path_rules import PathRules
-from sitemap_pipeline.sources.videos import VideoReader
+from sitemap_pipeline.sources.videos import OwnUrls, VideoReader
 
 Columns = dict[str, pl.Series]
 
@@ -31,9 +31,10 @@ class ValueReader:
         self._videos = VideoReader(self._dates)
         self._media_base = _media_base(source.media_base) if source.media_base else None
         self._page_starts = {
-            (start, culture.prefix)
+            start + prefix
             for culture in cultures.values()
             for start in (xml.OWN_ORIGIN, culture.origin, xml.OWN_SCHEME + culture.origin.partition(":")[2])
+            for prefix in ("", culture.prefix)
         }
 
     def columns(self, rows: pl.DataFrame, pages: pl.DataFrame, rules: PathRules) -> Columns:
@@ -93,22 +94,15 @@ class ValueReader:
         """Each row's videos as XML, and what was wrong with them."""
         paths = pl.concat_list("path", *(in_culture("path", culture) for culture in cultures_with("path", pages)))
         given = pages.select(paths=paths, text=text).with_row_index().drop_nulls("text")
-        read = [self._videos.page(json, self._own_urls(own)) for _, own, json in given.iter_rows()]
+        read = [
+            self._videos.page(json, OwnUrls(own_paths, self._page_starts, self._media_base))
+            for _, own_paths, json in given.iter_rows()
+        ]
         videos, problems = (
             nothing(pages).scatter(given["index"], pl.Series(column, dtype=pl.String))
             for column in zip(*read, strict=True)
         )
         return videos, problems
-
-    def _own_urls(self, paths: list[str | None]) -> set[str]:
-        """Every way in which a video's location could name the page that has these paths."""
-        found = {
-            f"{start}{each}{path}" for start, prefix in self._page_starts for each in ("", prefix) for path in paths
-        }
-        if base := self._media_base:
-            absolute = {url for url in found if not url.startswith(xml.OWN_ORIGIN)}
-            return absolute | {f"{xml.OWN_ORIGIN}/{url.removeprefix(base)}" for url in found if url.startswith(base)}
-        return found
 
     def _article(self, rows: pl.DataFrame) -> Columns:
         found = self._date(rows, "news_date")

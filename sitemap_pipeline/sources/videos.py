@@ -1,37 +1,62 @@
-"""A page's videos, as XML in the schema's order. Their shape is too loose for columns, so this goes row by row."""
+"""Writes a page's videos as XML in the schema's order. Their shape is too loose for columns, so it goes row by row."""
 
 import json
 import re
-from collections.abc import Callable, Collection
-from functools import lru_cache
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 from sitemap_pipeline.protocol import dates, limits, urls, xml
 from sitemap_pipeline.sources import values
+from sitemap_pipeline.sources.images import without_dot_segments
 
 MAX_VIDEOS = 100
 MAX_JSON = 1 << 20
 MAX_XML = 1 << 20
 
-_Read = Callable[[str], str | None]
+_REQUIRED = ("thumbnail_loc", "title", "description")
+_LOCATIONS = ("content_loc", "player_loc")
+_RULES = ("restriction", "platform")
+
+_NO_URL = re.compile(f"{urls.NOT_A_PAGE}|{urls.ABSOLUTE}|^#|^null$")
+_DOT_SEGMENT = re.compile(urls.DOT_SEGMENT)
+# A URL whose path needs no encoding and has no dot segment, as most have. Its groups are the origin and the path.
+_PLAIN_URL = re.compile(r"(https?://[\w.-]+)?((?:/[\w~-][\w~.-]*)+)", re.ASCII)
+
+
+@dataclass(slots=True)
+class OwnUrls:
+    """Holds every URL by which a video's location could name the page that it is on."""
+
+    paths: list[str | None]
+    starts: Container[str]
+    """Each origin that the page may have, with and without its culture's prefix."""
+    media_base: str | None
+    """What will replace the root of a relative URL."""
+
+    def __contains__(self, url: object) -> bool:
+        assert isinstance(url, str)
+        if self.media_base and url.startswith(xml.OWN_ORIGIN):
+            url = self.media_base + url.removeprefix(f"{xml.OWN_ORIGIN}/")
+        return any(url.endswith(path) and url.removesuffix(path) in self.starts for path in self.paths if path)
 
 
 class VideoReader:
+    """Reads the JSON of one source's `videos` column."""
+
     def __init__(self, date_reader: dates.DateReader) -> None:
-        one_date = lru_cache(maxsize=4096)(date_reader.one)
-
-        def date(text: str) -> str | None:
-            return found if re.fullmatch(dates.WRITTEN, found := one_date(text)) else None
-
-        self._tags: dict[str, _Read] = {
+        date = _remembering(partial(_date, date_reader=date_reader))
+        # For each tag, in the schema's order, what gives its text in normal form, or None if that is not valid.
+        self._readers: dict[str, Callable[[str], str | None]] = {
             "thumbnail_loc": _url,
             "title": lambda text: text[: limits.VIDEO_TITLE].rstrip(),
             "description": lambda text: text[: limits.VIDEO_DESCRIPTION].rstrip(),
             "content_loc": _url,
             "player_loc": _url,
-            "duration": lambda text: _whole(text, 1, limits.VIDEO_SECONDS),
+            "duration": _remembering(lambda text: _whole(text, 1, limits.VIDEO_SECONDS)),
             "expiration_date": date,
-            "rating": lambda text: values.decimal(text, most=5),
+            "rating": _remembering(lambda text: values.decimal(text, most=5)),
             "view_count": lambda text: _whole(text, 0, 10**18),
             "publication_date": date,
             "tag": lambda text: text[:256],
@@ -43,7 +68,7 @@ class VideoReader:
             "live": values.flag,
         }
 
-    def page(self, text: str, own_urls: Collection[str]) -> tuple[str | None, str | None]:
+    def page(self, text: str, own_urls: Container[str]) -> tuple[str | None, str | None]:
         """The XML of a page's videos, and the first thing that was wrong with them."""
         if len(text) > MAX_JSON:
             return None, "videos is over 1 MiB"
@@ -54,60 +79,102 @@ class VideoReader:
         videos = [video for video in (given if isinstance(given, list) else [given]) if video is not None]
         if not all(isinstance(video, dict) for video in videos):
             return None, "videos is not a JSON list of objects"
-        problems = [f"videos has over {MAX_VIDEOS} videos"] * (len(videos) > MAX_VIDEOS)
-        written = "".join(self._video(video, own_urls, problems) for video in videos[:MAX_VIDEOS])
+        problems = []
+        if len(videos) > MAX_VIDEOS:
+            problems.append(f"videos has over {MAX_VIDEOS} videos")
+        written = "".join([self._video(video, own_urls, problems) for video in videos[:MAX_VIDEOS]])
         if len(written.encode()) > MAX_XML:
             return None, "videos is over 1 MiB"
-        return written or None, next(iter(problems), None)
+        return written or None, problems[0] if problems else None
 
-    def _video(self, given: dict[str, Any], own_urls: Collection[str], problems: list[str]) -> str:
+    def _video(self, given: dict[str, Any], own_urls: Container[str], problems: list[str]) -> str:
+        """One video's XML, or nothing if it lacks what Google requires. What is wrong is added to `problems`."""
         video = {name.lower().removeprefix("video:"): value for name, value in given.items() if value is not None}
         if "tags" in video:
             video["tag"] = video.pop("tags")
         written: dict[str, str] = {}
-        for tag, read in self._tags.items():
+        for tag in self._readers:
             if tag not in video:
                 continue
-            items = video[tag] if tag == "tag" and isinstance(video[tag], list) else [video[tag]]
-            if len(items) > limits.TAGS_PER_VIDEO:
-                problems.append(f"a video has over {limits.TAGS_PER_VIDEO} tags")
-            for item in items[: limits.TAGS_PER_VIDEO]:
-                text, attributes = _split(tag, item)
-                value = read(text) if text and attributes is not None else None
-                if value is None or attributes is None:
-                    problems += [f"a video's {tag} is not valid"] * bool(text)
-                elif tag in ("content_loc", "player_loc") and value in own_urls:
-                    problems.append(f"a video's {tag} is the page itself")
-                else:
-                    problems += [f"a video's {tag} was cut short"] * (tag in ("title", "description") and value != text)
-                    written[tag] = written.get(tag, "") + xml.element(f"video:{tag}", value, **attributes)
-        missing = [tag for tag in ("thumbnail_loc", "title", "description") if tag not in written]
-        missing += ["content_loc or player_loc"] * written.keys().isdisjoint(("content_loc", "player_loc"))
+            if tag == "tag" and isinstance(video[tag], list):
+                written[tag] = self._tag_elements(video[tag], problems)
+            elif element := self._element(tag, video[tag], own_urls, problems):
+                written[tag] = element
+        missing = [tag for tag in _REQUIRED if tag not in written]
+        if written.keys().isdisjoint(_LOCATIONS):
+            missing.append(" or ".join(_LOCATIONS))
         if missing:
             problems.insert(0, f"a video has no valid {missing[0]}")
             return ""
-        if video.keys() - self._tags.keys():
+        if not video.keys() <= self._readers.keys():
             problems.append("a video has a tag that Google does not read")
         return f"<video:video>{''.join(written.values())}</video:video>"
 
+    def _tag_elements(self, items: list[Any], problems: list[str]) -> str:
+        if len(items) > limits.TAGS_PER_VIDEO:
+            problems.append(f"a video has over {limits.TAGS_PER_VIDEO} tags")
+        return "".join(self._element("tag", item, (), problems) for item in items[: limits.TAGS_PER_VIDEO])
 
-def _split(tag: str, item: Any) -> tuple[str, dict[str, str] | None]:
-    """A tag's text and attributes, from `"IE GB"` or `{"relationship": "allow", "value": "IE GB"}`."""
-    given = item if isinstance(item, dict) else {"value": item}
-    value = next((given[name] for name in ("value", "countries", "platforms", "name") if name in given), None)
-    text = xml.clean(" ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value))
-    if tag in ("restriction", "platform"):
-        relationship = str(given.get("relationship")).lower()
+    def _element(self, tag: str, item: Any, own_urls: Container[str], problems: list[str]) -> str:
+        """One tag's XML, or nothing if it is empty or not valid."""
+        text, attributes = _text_and_attributes(tag, item)
+        if not text:
+            return ""
+        value = self._readers[tag](text)
+        if value is None or attributes is None:
+            problems.append(f"a video's {tag} is not valid")
+            return ""
+        if tag in _LOCATIONS and value in own_urls:
+            problems.append(f"a video's {tag} is the page itself")
+            return ""
+        if value != text and tag in ("title", "description"):
+            problems.append(f"a video's {tag} was cut short")
+        return xml.element(f"video:{tag}", value, **attributes)
+
+
+def _text_and_attributes(tag: str, item: Any) -> tuple[str, dict[str, str] | None]:
+    """Reads `"IE GB"` or `{"relationship": "allow", "value": "IE GB"}`. The attributes are None if one is not valid."""
+    if not isinstance(item, dict):
+        return (_text(item) or "?", None) if tag in _RULES else (_text(item), {})
+    text = _text(next((item[name] for name in ("value", "countries", "platforms", "name") if name in item), None))
+    if tag in _RULES:
+        relationship = str(item.get("relationship")).lower()
         return text or "?", {"relationship": relationship} if relationship in ("allow", "deny") else None
-    info = _url(xml.clean(str(given["info"]))) if tag == "uploader" and given.get("info") else None
+    info = _url(_text(item["info"])) if tag == "uploader" and item.get("info") else None
     return text, {"info": info} if info else {}
 
 
+def _text(value: Any) -> str:
+    if value is None:
+        return ""
+    text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+    # Printable text has no character that XML forbids, and no white space but the space.
+    return text.strip() if text.isprintable() and "  " not in text else xml.clean(text)
+
+
 def _url(text: str) -> str | None:
-    origin, path = urls.split(text)
-    if len(path) > limits.LONGEST_URL or (origin is None and re.match(f"{urls.NOT_A_PAGE}|{urls.ABSOLUTE}", text)):
+    """A URL in normal form, with a mark for the origin or the scheme that it leaves to the page."""
+    if plain := _PLAIN_URL.fullmatch(text):
+        origin, path = urls.normal_origin(plain[1]) if plain[1] else None, plain[2]
+    else:
+        origin, path = urls.split(text)
+        if _DOT_SEGMENT.match(path):
+            path = without_dot_segments(path)
+    if len(path) > limits.LONGEST_URL or (origin is None and _NO_URL.match(text)):
         return None
-    return (xml.OWN_ORIGIN if origin is None else xml.OWN_SCHEME * origin.startswith("//") + origin) + path
+    if origin is None:
+        return xml.OWN_ORIGIN + path
+    return xml.OWN_SCHEME + origin + path if origin.startswith("//") else origin + path
+
+
+def _date(text: str, date_reader: dates.DateReader) -> str | None:
+    found = date_reader.one(text)
+    return found if re.fullmatch(dates.WRITTEN, found) else None
+
+
+def _remembering(read: Callable[[str], str | None]) -> Callable[[str], str | None]:
+    """For a tag whose values repeat from one video to the next."""
+    return lru_cache(maxsize=4096)(read)
 
 
 def _whole(text: str, least: int, most: int) -> str | None:

@@ -79,5 +79,5 @@ def _from_pandas(table: Any) -> pl.DataFrame:
         if values.dtype == object:
             columns.append(from_columns([name], [values.tolist()]).to_series())
         else:
-            columns.append(pl.from_pandas(values).alias(name))
+            columns.append(pl.Series(name, values))
     return pl.DataFrame(columns)

@@ -1,6 +1,7 @@
 """A database's URL, as the site file gives it, and the secrets in it."""
 
 import re
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -58,6 +59,6 @@ def hide_secrets(message: str, url: sa.URL) -> str:
     return message
 
 
-def _is_secret(option: str, values: tuple[str, ...]) -> bool:
+def _is_secret(option: str, values: Sequence[str]) -> bool:
     written = f"?{option}={';'.join(values)}"
     return without_secrets(written) != written

@@ -80,11 +80,10 @@ class MariaDB(Database):
     def connect(self, **overrides: object) -> Any:
         if self.driver.driver != "pymysql":
             return super().connect(**overrides)
-        from pymysql.converters import conversions
-
         _, options = self.driver.create_connect_args(self.url)
         # These stay in the server's spelling. Python's types lose zero dates, and write the others differently.
         as_text = (_DATE, _TIME, _DATETIME, *_DECIMALS)
+        conversions = self.driver.loaded_dbapi.converters.conversions
         overrides["conv"] = {key: convert for key, convert in conversions.items() if key not in as_text}
         # PyMySQL would encode it as Latin-1.
         overrides["password"] = str(options.get("password", "")).encode()

@@ -1,4 +1,5 @@
 # Dagster's configuration for sitemap-pipeline. The commands copy it into a Dagster home that has none.
+# The pipeline needs none of it: it is also right on an instance with an empty dagster.yaml.
 
 # PostgreSQL when DAGSTER_POSTGRES_URL is set, else SQLite in the Dagster home.
 storage:
@@ -6,18 +7,9 @@ storage:
     module: sitemap_pipeline.orchestration.storage
     class: StorageFromEnvironment
 
-# Dagster's queue, which also turns down a second generation while one is queued or running.
-run_coordinator:
-  module: sitemap_pipeline.orchestration.coordinator
-  class: OneGenerationCoordinator
-  config:
-    dequeue_interval_seconds: 1
-
-# Each site has a pool, so its backfill runs wait their turn.
-concurrency:
-  pools:
-    granularity: run
-    default_limit: 1
+# Dagster's own queue looks for new runs every 5 seconds by default.
+run_queue:
+  dequeue_interval_seconds: 1
 
 # The schedule ticks each minute and mostly skips; Dagster would keep those ticks for ever.
 retention:

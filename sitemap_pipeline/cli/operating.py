@@ -1,13 +1,19 @@
-"""status, history, restore and housekeeping."""
+"""The commands that an operator uses between generations: status, history, restore and housekeeping."""
 
 import sys
-from typing import Annotated, Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sitemap_pipeline.cli.options import AsJson, SiteFile, home_of, upkeep_of
+from sitemap_pipeline.cli.options import AsJson, SiteFile, site_instance_of
 from sitemap_pipeline.cli.output import counted, report, say, show_source_problems, table
 from sitemap_pipeline.errors import ConfigError
+
+if TYPE_CHECKING:
+    from sitemap_pipeline.inspection.status import PublicationReport, StoreStatus
+    from sitemap_pipeline.orchestration.history import HistoryRow
+    from sitemap_pipeline.publication.site_store import SiteStore
 
 app = typer.Typer()
 
@@ -15,48 +21,14 @@ app = typer.Typer()
 @app.command()
 def status(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Show what is published, the latest run, and what each source gave."""
-    upkeep = upkeep_of(home_of(site))
+    site_instance = site_instance_of(site)
     from sitemap_pipeline.inspection.status import store_status
 
-    found = store_status(upkeep.home)
-    found |= {"schedule": upkeep.decision().reason, "latest_run": next(iter(upkeep.history.rows(limit=1)), None)}
-    report(found, _show_status, as_json=as_json)
-
-
-def _show_status(found: dict[str, Any]) -> None:
-    say(f"Current     {_publication(found['current'])}")
-    say(f"Previous    {_publication(found['previous'])}")
-    if run := found["latest_run"]:
-        stage = "" if run["stage"] == "done" else f" at {run['stage']}"
-        facts = f"{run['status']}{stage}, {run['trigger']}, {run['duration']} s, run {run['run_id'][:8]}"
-        say(f"Latest run  {run['started_at']}  {facts}")
-        for line in run["message"].splitlines():
-            say(f"            {line}")
-    say(f"Schedule    {found['schedule']}")
-    say(f"Serving     {found['serving']}")
-    for name, url in found["endpoints"].items():
-        say(f"{name.capitalize():12}{url}")
-    say()
-    rows = [
-        (
-            each["name"] + " (off)" * (not each["enabled"]),
-            each["rows_read"],
-            each["urls"],
-            sum(each["left_out"].values()),
-            each["newest_change"],
-        )
-        for each in found["sources"]
-    ]
-    table(("source", "rows read", "URLs", "left out", "newest change (UTC)"), rows)
-    show_source_problems(found["sources"])
-
-
-def _publication(found: dict[str, Any] | None) -> str:
-    if found is None:
-        return "none"
-    sizes = (counted(found[name], noun) for name, noun in (("urls", "URL"), ("files", "file"), ("cultures", "culture")))
-    changes = " (+{added:,} -{removed:,} ~{changed:,})".format(**found["changes"]) if found["changes"] else ""
-    return f"{found['published_at']}  {', '.join(sizes)}{changes}{', restored' * found['restored']}"
+    found = store_status(site_instance.site_store)
+    schedule = site_instance.decision(active=site_instance.active_run()).reason
+    latest = next(iter(site_instance.history.rows(limit=1)), None)
+    result = {**found, "schedule": schedule, "latest_run": asdict(latest) if latest else None}
+    report(result, lambda _: _show_status(found, schedule, latest), as_json=as_json)
 
 
 @app.command()
@@ -65,54 +37,115 @@ def history(
     clear: Annotated[bool, typer.Option("--clear", help="Hide the finished runs first.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the generations, newest first."""
-    upkeep = upkeep_of(home_of(site))
+    """List the generations and restores, newest first."""
+    generation_history = site_instance_of(site).history
     if clear:
-        upkeep.history.clear()
-
-    def show(rows: list[dict[str, Any]]) -> None:
-        if not rows:
-            return say("The history is empty.")
-        columns = ("started_at", "trigger", "status", "stage", "urls", "files", "cultures")
-        lines = (
-            [r["run_id"][:8], *(r[c] for c in columns), f"{r['duration']:.1f} s", " ".join(r["message"].split())]
-            for r in rows
-        )
-        return table(("run", "started (UTC)", *columns[1:], "duration", "message"), lines)
-
-    report(upkeep.history.rows(), show, as_json=as_json)
+        generation_history.clear()
+    rows = generation_history.rows()
+    report([asdict(row) for row in rows], lambda _: _show_history(rows), as_json=as_json)
 
 
 @app.command()
 def restore(
     site: SiteFile = None,
+    number: Annotated[
+        int | None, typer.Option("--to", metavar="N", help="Restore publication N, and not the previous one.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Swap the current and the previous publication."""
-    upkeep = upkeep_of(home_of(site))
-    from sitemap_pipeline.inspection.status import store_status
+    """Bring back an earlier publication, without reading any source."""
+    site_instance = site_instance_of(site)
     from sitemap_pipeline.orchestration.launching import run_job
 
-    found = store_status(upkeep.home)
     if not yes:
-        upkeep.home.publications.restorable()
-        question = f"Replace {_publication(found['current'])}\nwith    {_publication(found['previous'])}?"
-        try:
-            confirmed = typer.confirm(question, err=True)
-        except typer.Abort:
-            confirmed = False
-            print(file=sys.stderr)
-        if not confirmed:
-            raise ConfigError("Nothing was restored, because it was not confirmed. Answer y, or pass --yes.")
-    done = run_job(upkeep, "restore_previous", {"confirm": True})
-    report({"status": "restored", **done}, lambda done: say(done["message"]), as_json=as_json)
+        # What was confirmed is restored, even if a run publishes while the question is open.
+        number = _confirm_restore(site_instance.site_store, number)
+    config = {"confirm": True} if number is None else {"confirm": True, "to": number}
+    row = run_job(site_instance, "restore_previous", config)
+    result = {"status": "restored", "run_id": row.run_id, "message": row.message}
+    report(result, lambda _: say(row.message), as_json=as_json)
 
 
 @app.command()
 def housekeeping(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Delete old runs and unneeded stored objects, as the hourly schedule does."""
-    upkeep = upkeep_of(home_of(site))
+    site_instance = site_instance_of(site)
     from sitemap_pipeline.orchestration.launching import run_job
 
-    report(run_job(upkeep, "housekeeping"), lambda done: say(done["message"]), as_json=as_json)
+    row = run_job(site_instance, "housekeeping")
+    report({"run_id": row.run_id, "message": row.message}, lambda _: say(row.message), as_json=as_json)
+
+
+def _confirm_restore(site_store: "SiteStore", number: int | None) -> int:
+    """Ask whether to restore, and return the number of the publication that was agreed to."""
+    from sitemap_pipeline.inspection.status import publication_report
+
+    publications = site_store.publications
+    earlier, current = publications.restorable(number), publications.readable(publications.pointer().current)
+    replaced = _publication_line(publication_report(current) if current else None)
+    try:
+        confirmed = typer.confirm(
+            f"Replace {replaced}\nwith    {_publication_line(publication_report(earlier))}?", err=True
+        )
+    except typer.Abort:
+        confirmed = False
+        print(file=sys.stderr)
+    if not confirmed:
+        raise ConfigError("Nothing was restored, because it was not confirmed. Answer y, or pass --yes.")
+    return earlier.entry.number
+
+
+def _show_status(found: "StoreStatus", schedule: str, latest: "HistoryRow | None") -> None:
+    say(f"Current     {_publication_line(found['current'])}")
+    say(f"Previous    {_publication_line(found['previous'])}")
+    if latest:
+        outcome = latest.status if latest.stage == "done" else f"{latest.status} at {latest.stage}"
+        facts = f"{outcome}, {latest.trigger}, {latest.duration} s, run {latest.run_id[:8]}"
+        say(f"Latest run  {latest.started_at}  {facts}")
+        for line in latest.message.splitlines():
+            say(f"            {line}")
+    say(f"Schedule    {schedule}")
+    say(f"Serving     {found['serving']}")
+    for name, url in found["endpoints"].items():
+        say(f"{name.capitalize():12}{url}")
+    for origin, lines in found["robots_lines"].items():
+        say(f"Add to {origin}/robots.txt, which is not served from here:")
+        for line in lines:
+            say(f"            {line}")
+    say()
+    rows = [
+        (
+            source["name"] if source["enabled"] else f"{source['name']} (off)",
+            source["rows_read"],
+            source["urls"],
+            sum(source["left_out"].values()),
+            source["newest_change"],
+        )
+        for source in found["sources"]
+    ]
+    table(("source", "rows read", "URLs", "left out", "newest change (UTC)"), rows)
+    show_source_problems(found["sources"])
+
+
+def _publication_line(publication: "PublicationReport | None") -> str:
+    if publication is None:
+        return "none"
+    sizes = [
+        counted(publication["urls"], "URL"),
+        counted(publication["files"], "file"),
+        counted(publication["cultures"], "culture"),
+    ]
+    line = f"{publication['published_at']}  {', '.join(sizes)}"
+    if changes := publication["changes"]:
+        line += f" (+{changes['added']:,} -{changes['removed']:,} ~{changes['changed']:,})"
+    line += f", number {publication['number']}"
+    return f"{line}, restored" if publication["restored"] else line
+
+
+def _show_history(rows: list["HistoryRow"]) -> None:
+    if not rows:
+        say("The history is empty.")
+        return
+    cells = [row.cells() for row in rows]
+    table(list(cells[0]), [list(each.values()) for each in cells])

@@ -8,7 +8,7 @@ import typer
 from sitemap_pipeline.errors import ConfigError
 
 if TYPE_CHECKING:
-    from sitemap_pipeline.orchestration.upkeep import Upkeep
+    from sitemap_pipeline.orchestration.site_instance import SiteInstance
     from sitemap_pipeline.publication.site_store import SiteStore
 
 _FOUND = "Defaults to SITEMAP_SITE, then to sitemap.yaml in the current folder."
@@ -40,8 +40,10 @@ def site_store_of(given: list[Path] | None) -> "SiteStore":
 home_of, homes_of = site_store_of, site_stores_of
 
 
-def upkeep_of(home: "SiteStore") -> "Upkeep":
+def site_instance_of(given: list[Path] | None) -> "SiteInstance":
+    """Open the one site together with its Dagster instance. Importing Dagster takes a second."""
+    site_store = site_store_of(given)
     from sitemap_pipeline.orchestration.dagster_home import open_instance
-    from sitemap_pipeline.orchestration.upkeep import Upkeep
+    from sitemap_pipeline.orchestration.site_instance import SiteInstance
 
-    return Upkeep(home, open_instance(home.site))
+    return SiteInstance(site_store, open_instance(site_store.site))

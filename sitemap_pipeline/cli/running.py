@@ -1,16 +1,24 @@
-"""generate, retry and cancel."""
+"""The commands that start and stop a generation: generate, retry and cancel."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sitemap_pipeline.cli.options import AllowDrop, AsJson, SiteFile, home_of, upkeep_of
+from sitemap_pipeline.cli.options import AllowDrop, AsJson, SiteFile, site_instance_of
 from sitemap_pipeline.cli.output import counted, progress, report, say, show_source_problems, warn
+from sitemap_pipeline.cli.publications import show_diff
 
 if TYPE_CHECKING:
-    from sitemap_pipeline.orchestration.upkeep import Upkeep
+    from sitemap_pipeline.generation.references import CandidateRef
+    from sitemap_pipeline.inspection.diff import DiffReport
+    from sitemap_pipeline.orchestration.history import HistoryRow
+    from sitemap_pipeline.orchestration.launching import GenerationRequest
+    from sitemap_pipeline.orchestration.site_instance import SiteInstance
 
 app = typer.Typer()
+
+DRY_RUN_URLS = 20
 
 
 @app.command()
@@ -19,19 +27,18 @@ def generate(
     allow_drop: AllowDrop = False,
     source: Annotated[list[str] | None, typer.Option(help="Read only this source again. Repeatable.")] = None,
     culture: Annotated[list[str] | None, typer.Option(help="Read only this culture again. Repeatable.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and publish nothing.")] = False,
+    changes_only: Annotated[
+        bool, typer.Option("--changes-only", help="Read incremental sources from their cursors, as the schedule does.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run the Dagster job now: read, build, validate and publish."""
-    home, sources, cultures = home_of(site), source or [], culture or []
-    from sitemap_pipeline.generation.head_start import head_start
+    site_instance = site_instance_of(site)
+    from sitemap_pipeline.orchestration.launching import GenerationRequest
 
-    with progress() as listener, head_start(home, sources, cultures) as reads:
-        upkeep = upkeep_of(home)
-        from sitemap_pipeline.orchestration import launching, tracker
-
-        caller = tracker.Caller(listener, reads)
-        row = launching.generate(upkeep, allow_drop=allow_drop, sources=sources, cultures=cultures, caller=caller)
-    _finish(upkeep, row, as_json=as_json)
+    request = GenerationRequest(source or (), culture or (), allow_drop, dry_run, changes_only)
+    _run(site_instance, request, as_json=as_json)
 
 
 @app.command()
@@ -43,46 +50,65 @@ def retry(
     allow_drop: AllowDrop = False,
     as_json: AsJson = False,
 ) -> None:
-    """Start a new run in place of a failed one, with the settings saved now."""
-    with progress() as listener:
-        upkeep = upkeep_of(home_of(site))
-        from sitemap_pipeline.orchestration import launching
+    """Start a new run of a failed one's sources and cultures, with the settings saved now."""
+    site_instance = site_instance_of(site)
+    from sitemap_pipeline.orchestration.launching import request_to_retry
 
-        row = launching.retry(upkeep, run, allow_drop=allow_drop, listener=listener)
-    _finish(upkeep, row, as_json=as_json)
+    _run(site_instance, request_to_retry(site_instance, run, allow_drop=allow_drop), as_json=as_json)
 
 
 @app.command()
 def cancel(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Stop the queued or running generation. It publishes nothing."""
-    upkeep = upkeep_of(home_of(site))
-    from sitemap_pipeline.orchestration import launching
+    site_instance = site_instance_of(site)
+    from sitemap_pipeline.orchestration.cancelling import cancel_generations
 
-    rows = [upkeep.history.row(run_id) for run_id in launching.cancel(upkeep)]
-    message = " ".join(f"Run {row['run_id']} ended as {row['status']}." for row in rows) or "No run is active."
-    cancelled = [row["run_id"] for row in rows if row["status"] == "cancelled"]
+    rows = cancel_generations(site_instance)
+    message = " ".join(f"Run {row.run_id} ended as {row.status}." for row in rows) or "No run is active."
+    cancelled = [row.run_id for row in rows if row.status == "cancelled"]
     report({"cancelled": cancelled, "message": message}, lambda _: say(message), as_json=as_json)
 
 
-def _finish(upkeep: "Upkeep", row: dict[str, Any], *, as_json: bool) -> None:
-    from sitemap_pipeline.inspection.status import activity
+def _run(site_instance: "SiteInstance", request: "GenerationRequest", *, as_json: bool) -> None:
+    from sitemap_pipeline.inspection.diff import diff_of_candidate
+    from sitemap_pipeline.orchestration import launching
 
-    succeeded = row["status"] in ("published", "unchanged")
-
-    def show(row: dict[str, Any]) -> None:
-        if not succeeded:
-            return
-        whole = (
-            f"{counted(row['urls'], 'URL')} in {counted(row['files'], 'file')}, {counted(row['cultures'], 'culture')}"
-        )
-        written = f"{counted(row['files_written'], 'file')} written, run {row['run_id'][:8]}"
-        say(f"{row['status'].capitalize()}: {whole} ({written}).")
-        tallies = upkeep.home.work.candidate.read().activity
-        show_source_problems({"name": name, **activity(tally)} for name, tally in tallies.items())
-
-    report(row, show, as_json=as_json)
-    if row["message"]:
-        warn(f"{'Warning' if succeeded else 'Error'}: {row['message']}")
+    with progress() as listener:
+        row = launching.generate(site_instance, request, listener)
+    succeeded = row.status in ("published", "unchanged", "checked")
+    candidate = launching.candidate_of(site_instance, row.run_id)
+    result, difference = asdict(row), None
+    if request.dry_run:
+        if candidate:
+            difference = diff_of_candidate(site_instance.site_store, candidate.manifest, limit=DRY_RUN_URLS)
+        result["changes"] = difference["counts"] if difference else None
+    report(result, lambda _: _show(site_instance, row, candidate, difference, succeeded=succeeded), as_json=as_json)
+    if row.message:
+        label = "Note" if row.status == "checked" else "Warning" if succeeded else "Error"
+        warn(f"{label}: {row.message}")
     if not succeeded:
-        warn(f"Run {row['run_id'][:8]} published nothing; crawlers get what they got before.")
+        warn(f"Run {row.run_id[:8]} published nothing; crawlers get what they got before.")
         raise typer.Exit(1)
+
+
+def _show(
+    site_instance: "SiteInstance",
+    row: "HistoryRow",
+    candidate: "CandidateRef | None",
+    difference: "DiffReport | None",
+    *,
+    succeeded: bool,
+) -> None:
+    from sitemap_pipeline.generation.activity import activity_of
+    from sitemap_pipeline.inspection.status import activity
+    from sitemap_pipeline.publication.manifest import Manifest
+
+    if difference:
+        show_diff(difference)
+    if not succeeded or candidate is None:
+        return
+    size = f"{counted(row.urls, 'URL')} in {counted(row.files, 'file')}, {counted(row.cultures, 'culture')}"
+    say(f"{row.status.capitalize()}: {size} ({counted(row.files_written, 'file')} written, run {row.run_id[:8]}).")
+    store = site_instance.site_store.store
+    by_source = activity_of(store, Manifest.load(store, candidate.manifest))
+    show_source_problems({"name": name, **activity(each.total)} for name, each in by_source.items())

@@ -1,11 +1,11 @@
-"""settings show, set and reset."""
+"""The commands that show and change the saved settings."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sitemap_pipeline.cli.options import AsJson, SiteFile, home_of
-from sitemap_pipeline.cli.output import report, table
+from sitemap_pipeline.cli.options import AsJson, SiteFile, site_store_of
+from sitemap_pipeline.cli.output import report, table, warn
 from sitemap_pipeline.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ app = typer.Typer(help="Show or change the saved settings.", no_args_is_help=Tru
 @app.command()
 def show(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Show every setting, and where its value comes from."""
-    _report(home_of(site), [], as_json=as_json)
+    _report(site_store_of(site), [], as_json=as_json)
 
 
 @app.command("set")
@@ -30,9 +30,9 @@ def save(
     values = {name.strip(): value.strip() for name, equals, value in (pair.partition("=") for pair in pairs) if equals}
     if len(values) != len(pairs):
         raise ConfigError("Give each setting once, as NAME=VALUE, such as urls_per_file=10000.")
-    home = home_of(site)
-    home.settings.save(values)
-    _report(home, list(values), as_json=as_json)
+    site_store = site_store_of(site)
+    site_store.settings.save(values)
+    _follow_save(site_store, list(values), as_json=as_json)
 
 
 @app.command()
@@ -40,29 +40,24 @@ def reset(
     names: Annotated[list[str], typer.Argument(metavar="NAME...")], site: SiteFile = None, as_json: AsJson = False
 ) -> None:
     """Put settings back to the site file's values."""
-    home = home_of(site)
-    home.settings.save({}, reset=names)
-    _report(home, names, as_json=as_json)
+    site_store = site_store_of(site)
+    site_store.settings.save({}, reset=names)
+    _follow_save(site_store, names, as_json=as_json)
 
 
-def _report(home: "SiteStore", only: list[str], *, as_json: bool) -> None:
+def _follow_save(site_store: "SiteStore", names: list[str], *, as_json: bool) -> None:
+    _report(site_store, names, as_json=as_json)
+    if "interval_minutes" in names:
+        warn("Note: in Dagster, the freshness policy follows the new interval once you press Reload definitions.")
+
+
+def _report(site_store: "SiteStore", only: list[str], *, as_json: bool) -> None:
     from sitemap_pipeline.config.settings import spelled
 
-    settings, saved = home.settings.read()
-
-    def origin(name: str) -> str:
-        return (
-            "saved"
-            if name in saved.values
-            else "site file"
-            if name in home.site.settings.model_fields_set
-            else "default"
-        )
-
-    def show_table(found: dict[str, Any]) -> None:
-        table(
-            ("setting", "value", "from"),
-            ((name, spelled(found[name]), origin(name)) for name in only or settings.shown()),
-        )
-
-    report(settings.shown() | {"saved": list(saved.values)}, show_table, as_json=as_json)
+    settings, saved = site_store.settings.read()
+    shown = settings.shown()
+    origins = dict.fromkeys(shown, "default")
+    origins |= dict.fromkeys(site_store.site.settings.model_fields_set, "site file")
+    origins |= dict.fromkeys(saved.values, "saved")
+    rows = [(name, spelled(shown[name]), origins[name]) for name in only or shown]
+    report(shown | {"saved": list(saved.values)}, lambda _: table(("setting", "value", "from"), rows), as_json=as_json)

@@ -1,1 +1,4 @@
-"""Dagster's assets, checks, jobs, schedules and history. The only importer of Dagster."""
+"""The Dagster side of the pipeline. No other folder imports Dagster.
+
+`definitions` puts a site's assets, jobs and schedules together, and `launching` runs them from a command.
+"""

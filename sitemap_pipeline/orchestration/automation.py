@@ -1,64 +1,76 @@
-"""The schedules and the sensor. They are on in Dagster, and the saved settings govern them."""
+"""The schedules and the watchdog. They are on in Dagster, and the saved settings say what they do."""
 
 import dagster as dg
 
 from sitemap_pipeline.errors import SitemapError
-from sitemap_pipeline.orchestration.history import RANGE, SCOPE
-from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.orchestration.upkeep import Upkeep
+from sitemap_pipeline.orchestration.history import TRIGGER_TAG
+from sitemap_pipeline.orchestration.lasting_store import note_store_folder
+from sitemap_pipeline.orchestration.names import GENERATE_JOB, SCHEDULE, DagsterNames
+from sitemap_pipeline.orchestration.overviews import update_overviews
+from sitemap_pipeline.orchestration.site_instance import SiteInstance
 from sitemap_pipeline.publication.site_store import SiteStore
 
 
-def range_tags(first: str, last: str) -> dict[str, str]:
-    return dict(zip(RANGE, (first, last), strict=True))
-
-
-def schedules(home: SiteStore) -> list[dg.ScheduleDefinition]:
-    names = Names.of(home.site)
+def generation_schedule(site_store: SiteStore) -> dg.ScheduleDefinition:
+    names = DagsterNames(site_store.site)
 
     @dg.schedule(
-        name=names("generate_when_due"),
-        job_name=names("generate_sitemap"),
+        name=names.prefixed(SCHEDULE),
+        job_name=names.prefixed(GENERATE_JOB),
         cron_schedule="* * * * *",
         default_status=dg.DefaultScheduleStatus.RUNNING,
-        description="Looks each minute, and generates when schedule_enabled is saved and interval_minutes have passed.",
+        description=(
+            "Only the clock: it generates nothing unless the setting schedule_enabled is true as well. "
+            "Each tick, and Next run on published_sitemap, says whether runs are on and when the next is due."
+        ),
     )
     def generate_when_due(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        upkeep = Upkeep(home, context.instance)
+        site_instance = SiteInstance(site_store, context.instance)
         try:
-            decision = upkeep.decision()
-            if not decision.due:
-                return dg.SkipReason(decision.reason)
-            cultures = upkeep.sync_partitions()
+            decision = site_instance.decision(active=site_instance.active_run())
         except SitemapError as error:
             return dg.SkipReason(str(error))
-        return dg.RunRequest(tags={SCOPE: "all", **(range_tags(cultures[0], cultures[-1]) if cultures else {})})
+        if not decision.due:
+            return dg.SkipReason(decision.reason)
+        return dg.RunRequest(
+            run_config={"resources": {names.generation_resource: {"config": {"changes_only": True}}}},
+            asset_selection=names.chain(decision.sources) if decision.sources else None,
+            tags={TRIGGER_TAG: "refresh" if decision.sources else "scheduled"},
+        )
 
-    hourly = dg.ScheduleDefinition(
-        name=names("hourly_housekeeping"),
-        job_name=names("housekeeping"),
+    return generate_when_due
+
+
+def housekeeping_schedule(names: DagsterNames) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        name=names.prefixed("hourly_housekeeping"),
+        job_name=names.prefixed("housekeeping"),
         cron_schedule="17 * * * *",
         default_status=dg.DefaultScheduleStatus.RUNNING,
-        description="Deletes old runs, and stored objects that nothing needs.",
+        description="Deletes the site's old runs, and stored objects that nothing needs.",
     )
-    return [generate_when_due, hourly]
 
 
-def watchdog(home: SiteStore) -> dg.SensorDefinition:
+def watchdog(site_store: SiteStore) -> dg.SensorDefinition:
     @dg.sensor(
-        name=Names.of(home.site)("sitemap_watchdog"),
+        name=DagsterNames(site_store.site).prefixed("sitemap_watchdog"),
         minimum_interval_seconds=10,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Fails runs whose process died, and follows settings that were saved outside Dagster.",
+        description="Fails the site's runs whose process died, and shows what was changed outside Dagster.",
     )
-    def watch(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        upkeep = Upkeep(home, context.instance)
+    def sitemap_watchdog(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         try:
-            dead = upkeep.fail_dead_runs()
-            upkeep.sync_partitions()
-            upkeep.show_settings()
+            catch_up(SiteInstance(site_store, context.instance))
         except SitemapError as error:
             return dg.SkipReason(str(error))
-        return dg.SkipReason(f"Failed the dead run {', '.join(dead)}." if dead else "All is in step.")
+        return dg.SkipReason("All is in step.")
 
-    return watch
+    return sitemap_watchdog
+
+
+def catch_up(site_instance: SiteInstance) -> None:
+    """Bring Dagster into step with the store."""
+    site_instance.fail_dead_runs()
+    site_instance.sync_partitions()
+    update_overviews(site_instance)
+    note_store_folder(site_instance)

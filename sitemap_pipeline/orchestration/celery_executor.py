@@ -1,47 +1,68 @@
-"""dagster-celery's executor, holding each site's lock for as long as it drives the run."""
+"""dagster-celery's executor, with each site's lock held for as long as it drives the run."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 import dagster as dg
-from dagster_celery.executor import CeleryExecutor
 
-from sitemap_pipeline.errors import SitemapError
-from sitemap_pipeline.orchestration.celery_app import CeleryAddresses, WorkerWatch
-from sitemap_pipeline.orchestration.history import MESSAGE, as_tag
-from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.orchestration.tracker import NO_CALLER, Tracker
+from sitemap_pipeline.errors import RunActive, SitemapError
+from sitemap_pipeline.orchestration.celery_app import CeleryAddresses, WorkerWatch, celery_executor
+from sitemap_pipeline.orchestration.generation_run import GenerationRun
+from sitemap_pipeline.orchestration.history import message_tag
+from sitemap_pipeline.orchestration.site_instance import SiteInstance
 from sitemap_pipeline.publication.site_store import SiteStore
 
 
-def celery_executor(homes: list[SiteStore], broker: str) -> dg.ExecutorDefinition:
+class LockingCeleryExecutor(dg.Executor):
+    """A step may wait long for a worker, so the process that drives the run holds the lock, and not the steps."""
+
+    def __init__(self, inner: dg.Executor, addresses: CeleryAddresses, site_stores: list[SiteStore]) -> None:
+        self._inner = inner
+        self._addresses = addresses
+        self._site_stores = site_stores
+
+    def __getattr__(self, name: str) -> Any:
+        # dagster-celery's loop takes its settings from the run's executor, which is this one.
+        return getattr(self._inner, name)
+
+    @property
+    def retries(self) -> Any:
+        return self._inner.retries
+
+    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
+        instance, run = plan_context.instance, plan_context.dagster_run
+        generations = [GenerationRun(SiteInstance(site_store, instance), run) for site_store in self._site_stores]
+        generations = [generation for generation in generations if generation.planned]
+        try:
+            with ExitStack() as stack:
+                for generation in generations:
+                    _take_turn(stack.enter_context(closing(generation)))
+                stack.enter_context(WorkerWatch(self._addresses, lambda: any(g.is_cancelled() for g in generations)))
+                yield from self._inner.execute(plan_context, execution_plan)
+        except Exception as error:
+            cause = str(error).strip().split("\n\n")[0]
+            message = error if isinstance(error, SitemapError) else SitemapError(f"The run failed on Celery: {cause}")
+            instance.add_run_tags(run.run_id, message_tag(str(message)))
+            raise
+
+
+def locking_celery_executor(site_stores: list[SiteStore], broker: str) -> dg.ExecutorDefinition:
     """The broker's URL stays out of the run config, where its password would be on show."""
     addresses = CeleryAddresses.of(broker)
-    plain: dg.Executor = CeleryExecutor.for_cli(broker=addresses.broker, backend=addresses.backend)
-
-    class Locking(CeleryExecutor):
-        def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-            pools = {step.pool for step in execution_plan.get_steps_to_execute_in_topo_order()}
-            trackers = [
-                Tracker(home, plan_context.instance, plan_context.dagster_run, NO_CALLER)
-                for home in homes
-                if Names.of(home.site).pool in pools
-            ]
-            with ExitStack() as held:
-                for tracker in trackers:
-                    held.enter_context(tracker.locked())
-                held.enter_context(WorkerWatch(addresses, lambda: any(each.is_cancelled() for each in trackers)))
-                try:
-                    yield from plain.execute(plan_context, execution_plan)
-                except Exception as error:
-                    cause = str(error).strip().split("\n\n")[0]
-                    message = SitemapError(f"The run failed on Celery: {cause}")
-                    plan_context.instance.add_run_tags(plan_context.run_id, {MESSAGE: as_tag(str(message))})
-                    raise
 
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
     def executor(context: dg.InitExecutorContext) -> dg.Executor:
-        return Locking(plain.retries, broker=addresses.broker, backend=addresses.backend)
+        config = {"broker": addresses.broker, "backend": addresses.backend, "retries": {"disabled": {}}}
+        inner_context = dg.InitExecutorContext(context.job, celery_executor, config, context.instance)
+        return LockingCeleryExecutor(celery_executor.executor_creation_fn(inner_context), addresses, site_stores)
 
     return executor
+
+
+def _take_turn(generation: GenerationRun) -> None:
+    try:
+        generation.take_turn()
+    except RunActive as error:
+        generation.cancel(str(error))
+        raise dg.DagsterExecutionInterruptedError(str(error)) from None

@@ -1,76 +1,83 @@
-"""One site as Dagster definitions."""
+"""One site as Dagster definitions.
+
+pages/<source> -> chunks/<source> -> validated_sitemap -> published_sitemap -> indexnow_submission
+"""
 
 import os
 import warnings
 from contextlib import suppress
-from pathlib import Path
 
 import dagster as dg
 
 from sitemap_pipeline.config.loading import BROKER_VARIABLE
 from sitemap_pipeline.errors import SitemapError
-from sitemap_pipeline.orchestration import assets, automation
-from sitemap_pipeline.orchestration.history import ASSETS, generation_tags
+from sitemap_pipeline.generation.run import Progress
+from sitemap_pipeline.orchestration import automation, building_assets, fan_out, releasing_assets
+from sitemap_pipeline.orchestration.asset_options import AssetOptions
+from sitemap_pipeline.orchestration.generation_run import generation_resource
+from sitemap_pipeline.orchestration.history import generation_tags
 from sitemap_pipeline.orchestration.jobs import operator_jobs
-from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.orchestration.tracker import NO_CALLER, Caller, tracker_resource
-from sitemap_pipeline.publication.site_store import SiteStore, open_site
+from sitemap_pipeline.orchestration.names import GENERATE_JOB, DagsterNames
+from sitemap_pipeline.orchestration.reference_io import reference_io_manager
+from sitemap_pipeline.publication.site_store import SiteStore
 
 
-def site_definitions(site_file: str | os.PathLike[str]) -> dg.Definitions:
-    return definitions_of(open_site(Path(site_file)))
-
-
-def executor_for(homes: list[SiteStore]) -> dg.ExecutorDefinition:
-    """In one process, unless a broker is named: a process for each step would triple a small run."""
-    if not os.environ.get(BROKER_VARIABLE):
+def executor_for(site_stores: list[SiteStore]) -> dg.ExecutorDefinition:
+    """Choose one process unless a broker is named, since a process for each step would triple a small run."""
+    broker = os.environ.get(BROKER_VARIABLE)
+    if not broker:
         return dg.in_process_executor
-    from sitemap_pipeline.orchestration.celery_executor import celery_executor
+    from sitemap_pipeline.orchestration.celery_executor import locking_celery_executor
 
-    return celery_executor(homes, os.environ[BROKER_VARIABLE])
+    return locking_celery_executor(site_stores, broker)
 
 
-def definitions_of(home: SiteStore, caller: Caller = NO_CALLER) -> dg.Definitions:
-    site, names = home.site, Names.of(home.site)
-    spread = bool(os.environ.get(BROKER_VARIABLE))
-    interval = site.settings.interval_minutes
-    with suppress(SitemapError):  # the UI must load while the store is down
-        interval = home.settings.current().interval_minutes
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", dg.BetaWarning)
-        resources = {names.resource: tracker_resource(home, caller, locks=not spread)}
-        if spread:
-            from sitemap_pipeline.orchestration import fan_out
-
-            chunks = fan_out.chunks_asset(site, names)
-            resources[fan_out.io_key(names)] = dg.IOManagerDefinition.hardcoded_io_manager(fan_out.InStore(home.store))
+def site_definitions(
+    site_store: SiteStore, options: AssetOptions | None = None, *, listener: Progress | None = None
+) -> dg.Definitions:
+    """`listener` hears of the progress of a run that a command executes in its own process."""
+    names, options = DagsterNames(site_store.site), options or AssetOptions()
+    resources = {
+        names.generation_resource: generation_resource(site_store, listener),
+        names.io_manager: reference_io_manager,
+    }
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        if os.environ.get(BROKER_VARIABLE):
+            chunks = fan_out.chunks_asset(names, options)
+            io_manager = dg.IOManagerDefinition.hardcoded_io_manager(fan_out.StoreIOManager(site_store.store))
+            resources[fan_out.store_io_manager_key(names)] = io_manager
         else:
-            chunks = assets.chunks_asset(site, names)
-        graph = [
-            *(assets.pages_asset(site, names, source) for source in site.sources),
+            chunks = building_assets.chunks_asset(names, options)
+        chain = [
+            *(building_assets.pages_asset(names, options, source) for source in site_store.site.sources),
             chunks,
-            assets.validated_asset(site, names),
-            assets.published_asset(names, interval_minutes=interval),
-            assets.indexnow_asset(names),
+            releasing_assets.validated_asset(names, options),
+            releasing_assets.published_asset(names, options, interval_minutes=_interval_minutes(site_store)),
+            releasing_assets.indexnow_asset(names, options),
         ]
-        settings = dg.AssetSpec(
-            names.key("sitemap_settings"),
-            description="The settings in force. Change them with the save\\_settings job.",
-            group_name=names("sitemap"),
-        )
+        overviews = [
+            options.plain_spec(names, names.settings, "The settings in force. The job save\\_settings changes them."),
+            options.plain_spec(names, names.history, "The newest generations and restores, as one table."),
+        ]
         generate = dg.define_asset_job(
-            names("generate_sitemap"),
-            selection=graph,
+            names.prefixed(GENERATE_JOB),
+            # A project's own checks on these assets stay out, so that a run of this job is wholly the site's.
+            selection=dg.AssetSelection.assets(*chain).without_checks() | dg.AssetSelection.checks(*chain),
             description="Read the sources, build the files, validate the whole set, and publish it.",
-            # Not run_tags, which the runs of a backfill would not get.
-            tags=generation_tags(names) | {ASSETS: str(sum(len(each.keys) for each in graph))},
-            executor_def=executor_for([home]),
+            # These are not run_tags, which the runs of a backfill would not get.
+            tags=generation_tags(names),
+            executor_def=executor_for([site_store]),
         )
         return dg.Definitions(
-            assets=[*graph, settings],
-            jobs=[generate, *operator_jobs(home)],
-            schedules=automation.schedules(home),
-            sensors=[automation.watchdog(home)],
+            assets=[*chain, *overviews],
+            jobs=[generate, *operator_jobs(site_store)],
+            schedules=[automation.generation_schedule(site_store), automation.housekeeping_schedule(names)],
+            sensors=[automation.watchdog(site_store)],
             resources=resources,
         )
+
+
+def _interval_minutes(site_store: SiteStore) -> int:
+    with suppress(SitemapError):  # the UI must load while the store is down
+        return site_store.settings.current().interval_minutes
+    return site_store.site.settings.interval_minutes

@@ -1,4 +1,4 @@
-"""The chunk assets on Celery: the same plan, render and assemble, with rendering and checking in steps of their own."""
+"""The chunks assets on Celery: planning, rendering and assembling are steps, and rendering is shared among workers."""
 
 import json
 from collections.abc import Iterator
@@ -7,103 +7,140 @@ from uuid import uuid4
 
 import dagster as dg
 
-from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.generation import building, releasing
-from sitemap_pipeline.orchestration.assets import chunk_description, common, report_candidate
-from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.orchestration.tracker import tracker_of
+from sitemap_pipeline.generation.references import CandidateRef
+from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions
+from sitemap_pipeline.orchestration.building_assets import (
+    chunks_spec,
+    pages_input,
+    reads_in,
+    report_candidate,
+    selected_sources,
+)
+from sitemap_pipeline.orchestration.generation_run import generation_of
+from sitemap_pipeline.orchestration.names import DagsterNames
+from sitemap_pipeline.orchestration.reference_io import Recorded
 from sitemap_pipeline.publication.records import object_key, save
 from sitemap_pipeline.store import Store
 
 
-class InStore(dg.IOManager):
-    """Workers share no disk, so the little that steps pass on goes through the store."""
+class StoreIOManager(dg.IOManager):
+    """Passes JSON between the inner steps through the store, since workers share no disk."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        self._store.put(_key(context), json.dumps(obj).encode())
+    def handle_output(self, context: dg.OutputContext, obj: object) -> None:
+        self._store.put(_object_key(context), json.dumps(obj).encode())
 
-    def load_input(self, context: dg.InputContext) -> Any:
-        found = self._store.get(_key(context))
+    def load_input(self, context: dg.InputContext) -> object:
+        found = self._store.get(_object_key(context))
         if found is None:
             raise dg.Failure("The earlier step's output has been swept. Start a whole new run.", allow_retries=False)
         return json.loads(found.data)
 
 
-def _key(context: dg.InputContext | dg.OutputContext) -> str:
-    return object_key("tasks", "0" * 32, "/".join(context.get_identifier()).encode())
+def store_io_manager_key(names: DagsterNames) -> str:
+    return names.prefixed("sitemap_step_outputs")
 
 
-def io_key(names: Names) -> str:
-    return names("sitemap_step_outputs")
-
-
-def chunks_asset(site: Site, names: Names) -> dg.AssetsDefinition:
-    io: dict[str, Any] = {"io_manager_key": io_key(names)}
-    inputs = {source: f"pages_{source}" for source in site.sources}
-    outputs = {source: f"chunks_{source}" for source in site.sources}
-
-    @dg.op(
-        name=names("plan_files"),
-        ins={name: dg.In(dg.Nothing) for name in inputs.values()},
-        out={"plan": dg.Out(**io), "shares": dg.DynamicOut(**io)},
-        **common(names),
-    )
-    def plan(context: dg.OpExecutionContext) -> Iterator[Any]:
-        tracker = tracker_of(context, names)
-        with tracker.stage("building", context.log):
-            planned = building.plan(tracker.run)
-            key = save(tracker.home.store, "tasks", uuid4().hex, planned.encode())
-        yield dg.Output(key, "plan")
-        # A single share is not worth a trip to a worker: the last step does it.
-        if len(shares := planned.shares()) > 1:
-            yield from (dg.DynamicOutput(number, str(number), "shares") for number in range(len(shares)))
-
-    @dg.op(name=names("write_and_check_files"), out=dg.Out(**io), **common(names))
-    def write(context: dg.OpExecutionContext, plan: str, share: int) -> dict[str, str]:
-        tracker = tracker_of(context, names)
-        with tracker.stage("building", context.log):
-            planned = building.Plan.load(tracker.home.store, plan)
-            batches = planned.shares()[share]
-            written = building.render_batches(tracker.run, planned, batches)
-            chunks = [chunk.model_copy(update={"key": written[chunk.name]}) for batch in batches for chunk in batch]
-            releasing.check_ahead(tracker.run, chunks, now=planned.now)
-        return written
-
-    @dg.op(
-        name=names("assemble_files"),
-        out={name: dg.Out(dg.Nothing, is_required=False) for name in outputs.values()},
-        **common(names),
-    )
-    def assemble(context: dg.OpExecutionContext, plan: str, shares: list[dict[str, str]]) -> Iterator[Any]:
-        tracker = tracker_of(context, names)
-        with tracker.stage("building", context.log):
-            planned = building.Plan.load(tracker.home.store, plan)
-            written = {name: key for share in shares for name, key in share.items()}
-            written = written or building.render_batches(tracker.run, planned, planned.batches())
-            shown = report_candidate(tracker, building.assemble(tracker.run, planned, written))
-        for source, name in outputs.items():
-            if name in context.selected_output_names:
-                yield dg.Output(None, name, metadata=shown[source])
+def chunks_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefinition:
+    sources = list(names.site.sources)
+    plan_files, write_files, assemble_files = _plan_op(names), _write_op(names), _assemble_op(names)
 
     @dg.graph(
-        name=names("chunks"),
-        ins={name: dg.GraphIn() for name in inputs.values()},
-        out={name: dg.GraphOut() for name in outputs.values()},
+        name=names.prefixed("chunks"),
+        ins={pages_input(source): dg.GraphIn() for source in sources},
+        out={_chunks_output(source): dg.GraphOut() for source in sources},
     )
-    def graph(**pages: Any) -> Any:
-        planned, shares = plan(**pages)
-        assembled = assemble(planned, shares.map(lambda share: write(planned, share)).collect())
-        return {name: getattr(assembled, name) for name in outputs.values()} if len(outputs) > 1 else assembled
+    def chunks(**pages: Any) -> Any:
+        plan, shares = plan_files(**pages)
+        assembled = assemble_files(plan, shares.map(lambda share: write_files(plan, share)).collect())
+        if len(sources) == 1:
+            return assembled
+        return dict(zip(map(_chunks_output, sources), assembled, strict=True))
 
-    return dg.AssetsDefinition.from_graph(
-        graph,
-        keys_by_input_name={name: names.key("pages", source) for source, name in inputs.items()},
-        keys_by_output_name={name: names.key("chunks", source) for source, name in outputs.items()},
-        internal_asset_deps={name: {names.key("pages", source)} for source, name in outputs.items()},
-        descriptions_by_output_name={name: chunk_description(source) for source, name in outputs.items()},
-        group_name=names("sitemap"),
+    asset = dg.AssetsDefinition.from_graph(
+        chunks,
+        keys_by_input_name={pages_input(source): names.pages(source) for source in sources},
+        keys_by_output_name={_chunks_output(source): names.chunks(source) for source in sources},
+        internal_asset_deps={_chunks_output(source): {names.pages(source)} for source in sources},
+        partitions_def=dg.DynamicPartitionsDefinition(name=names.partitions),
+        backfill_policy=SINGLE_RUN,
         can_subset=True,
     )
+    specs = {names.chunks(source): chunks_spec(names, options, source) for source in sources}
+    return asset.map_asset_specs(lambda spec: specs[spec.key])
+
+
+def _plan_op(names: DagsterNames) -> dg.OpDefinition:
+    io_manager_key = store_io_manager_key(names)
+
+    @dg.op(
+        name=names.prefixed("plan_files"),
+        ins={pages_input(source): dg.In() for source in names.site.sources},
+        out={"plan": dg.Out(io_manager_key=io_manager_key), "shares": dg.DynamicOut(io_manager_key=io_manager_key)},
+        required_resource_keys={names.generation_resource},
+    )
+    def plan_files(context: dg.OpExecutionContext, **pages: Recorded) -> Iterator[Any]:
+        with generation_of(context, names).step(context, "building") as run:
+            planned = building.plan_set(run, reads_in(pages, selected_sources(context, names)))
+            plan_key = save(run.site_store.store, "tasks", uuid4().hex, planned.encode())
+        yield dg.Output(plan_key, "plan")
+        # A single share is not worth a trip to a worker, so the last step does it.
+        share_count = len(planned.shares())
+        if share_count > 1:
+            for number in range(share_count):
+                yield dg.DynamicOutput(number, str(number), "shares")
+
+    return plan_files
+
+
+def _write_op(names: DagsterNames) -> dg.OpDefinition:
+    @dg.op(
+        name=names.prefixed("write_and_check_files"),
+        out=dg.Out(io_manager_key=store_io_manager_key(names)),
+        required_resource_keys={names.generation_resource},
+    )
+    def write_files(context: dg.OpExecutionContext, plan: str, share: int) -> dict[str, str]:
+        with generation_of(context, names).step(context, "building") as run:
+            planned = building.Plan.load(run.site_store.store, plan)
+            batches = planned.shares()[share]
+            written = building.render_batches(run, planned, batches)
+            chunks = [chunk.model_copy(update={"key": written[chunk.name]}) for batch in batches for chunk in batch]
+            releasing.check_ahead(run, chunks, now=planned.now)
+        return written
+
+    return write_files
+
+
+def _assemble_op(names: DagsterNames) -> dg.OpDefinition:
+    output = dg.Out(is_required=False, io_manager_key=names.io_manager)
+
+    @dg.op(
+        name=names.prefixed("assemble_files"),
+        out={_chunks_output(source): output for source in names.site.sources},
+        required_resource_keys={names.generation_resource},
+    )
+    def assemble_files(
+        context: dg.OpExecutionContext, plan: str, shares: list[dict[str, str]]
+    ) -> Iterator[dg.Output[CandidateRef]]:
+        generation, sources = generation_of(context, names), selected_sources(context, names)
+        with generation.step(context, "building", gives=names.chunks(sources[0])) as run:
+            planned = building.Plan.load(run.site_store.store, plan)
+            written = {name: key for share in shares for name, key in share.items()}
+            written = written or building.render_batches(run, planned, planned.batches())
+            candidate = building.assemble(run, planned, written)
+            report_candidate(context, generation, candidate, sources)
+        for source in sources:
+            yield dg.Output(candidate, _chunks_output(source), data_version=dg.DataVersion(candidate.digest))
+
+    return assemble_files
+
+
+def _chunks_output(source: str) -> str:
+    return f"chunks_{source}"
+
+
+def _object_key(context: dg.InputContext | dg.OutputContext) -> str:
+    return object_key("tasks", "0" * 32, "/".join(context.get_identifier()).encode())

@@ -1,145 +1,187 @@
-"""The generation history is Dagster's run history. What the run list cannot show by itself is kept in run tags."""
+"""The generation history is Dagster's run history, with each run's outcome written in its tags.
 
-import shutil
-from collections.abc import Collection
-from dataclasses import dataclass
+The tags are a record for people. What a run reads, builds and publishes never depends on them.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from typing import Self
 
 import dagster as dg
-import sqlalchemy as sa
 
-from sitemap_pipeline.orchestration.names import Names
+from sitemap_pipeline.generation.activity import Activity
+from sitemap_pipeline.generation.references import CandidateRef
+from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.protocol.xml import timestamp
+from sitemap_pipeline.publication.manifest import Manifest
 
-# The UI does not show tags that start like these.
-SITE = ".dagster/sitemap_site"
-GENERATION = ".dagster/sitemap_generation"
-OPENED = ".dagster/sitemap_opened"
+TRIGGER_TAG = "sitemap/trigger"
+STAGE_TAG = "sitemap/stage"
+STATUS_TAG = "sitemap/status"
+MESSAGE_TAG = "sitemap/message"
 # Run filters cannot negate, so a run is in the history while this tag names its site.
-HISTORY = "sitemap/history"
-TRIGGER, STAGE, STATUS, MESSAGE, SCOPE = (f"sitemap/{n}" for n in ("trigger", "stage", "status", "message", "scope"))
-ASSETS = ".dagster/sitemap_assets"
-"""How many assets the whole job has."""
-RANGE = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
-COUNTS = ("urls", "files", "files_written", "cultures", "rejected")
+HISTORY_TAG = "sitemap/history"
+# The UI does not show tags that start like the rest.
+SITE_TAG = ".dagster/sitemap_site"
+GENERATION_TAG = ".dagster/sitemap_generation"
+COUNTS_TAG = ".dagster/sitemap_counts"
+# A re-execution inherits its parent's tags. This one holds the id of the run that the outcome is about.
+OPENED_TAG = ".dagster/sitemap_opened"
+# Marks a changes-only run that found nothing. Housekeeping deletes those early.
+IDLE_TAG = ".dagster/sitemap_idle"
 
-Status = dg.DagsterRunStatus
-ACTIVE = [Status.QUEUED, Status.STARTING, Status.STARTED, Status.CANCELING]
-FINISHED = [Status.SUCCESS, Status.FAILURE, Status.CANCELED]
+RunStatus = dg.DagsterRunStatus
+ACTIVE = [RunStatus.QUEUED, RunStatus.STARTING, RunStatus.STARTED, RunStatus.CANCELING]
+FINISHED = [RunStatus.SUCCESS, RunStatus.FAILURE, RunStatus.CANCELED]
 
 _CLEARED = "_cleared"
-_WORDS = {Status.SUCCESS: "succeeded", Status.FAILURE: "failed", Status.CANCELED: "cancelled", Status.QUEUED: "queued"}
+_STATUS_WORDS = {
+    RunStatus.QUEUED: "queued",
+    RunStatus.SUCCESS: "succeeded",
+    RunStatus.FAILURE: "failed",
+    RunStatus.CANCELED: "cancelled",
+}
+_PLAIN_MESSAGES = {
+    "cancelled": "The run was cancelled.",
+    "failed": "The run failed outside the sitemap's steps, or its process was killed. Its page in Dagster says which.",
+}
 # PostgreSQL indexes tag values, up to about 2,700 bytes.
 _MESSAGE_BYTES = 2000
 
 
-def as_tag(message: str) -> str:
-    return message.encode()[:_MESSAGE_BYTES].decode(errors="ignore")
+@dataclass(frozen=True)
+class RunCounts:
+    """The size of the set that a run built."""
+
+    urls: int = 0
+    files: int = 0
+    files_written: int = 0
+    cultures: int = 0
+    rejected: int = 0
+
+    @classmethod
+    def of(cls, candidate: CandidateRef, manifest: Manifest, activity: Mapping[str, Activity]) -> Self:
+        return cls(
+            urls=manifest.urls,
+            files=len(manifest.chunks),
+            files_written=candidate.files_written,
+            cultures=len(manifest.cultures),
+            rejected=sum(each.total.rejected for each in activity.values()),
+        )
+
+    def as_tags(self) -> dict[str, str]:
+        return {COUNTS_TAG: json.dumps(asdict(self))}
+
+    @classmethod
+    def from_tags(cls, tags: dict[str, str]) -> Self:
+        if tags.get(COUNTS_TAG):
+            return cls(**json.loads(tags[COUNTS_TAG]))
+        # The runs of earlier releases have a tag for each count.
+        return cls(**{name: int(tags.get(f"sitemap/{name}") or 0) for name in asdict(cls())})
 
 
 @dataclass(frozen=True)
-class History:
-    instance: dg.DagsterInstance
-    names: Names
+class HistoryRow:
+    """One generation or restore, as `history` prints it."""
 
-    def opening_tags(self, run: dg.DagsterRun, stage: str) -> dict[str, str]:
-        """A re-executed run inherits its parent's tags, so those that tell an outcome are blanked."""
-        stale = {tag: "" for tag in (STATUS, MESSAGE, *(f"sitemap/{name}" for name in COUNTS)) if tag in run.tags}
-        return stale | generation_tags(self.names) | {TRIGGER: self.trigger(run), STAGE: stage}
+    run_id: str
+    status: str
+    urls: int
+    files: int
+    files_written: int
+    cultures: int
+    rejected: int
+    message: str
+    trigger: str
+    stage: str
+    started_at: str
+    duration: float
 
-    def trigger(self, run: dg.DagsterRun) -> str:
-        if run.parent_run_id:
-            return "retry"
-        if "dagster/backfill" not in run.tags:
-            return "scheduled" if "dagster/schedule_name" in run.tags else run.tags.get(TRIGGER, "manual")
-        # To Dagster, Materialize all on the job's page is a backfill too.
-        cultures, keys = self.instance.get_dynamic_partitions(self.names.partitions), run.asset_selection
-        ends = [run.tags.get(tag) or run.tags.get("dagster/partition") for tag in RANGE]
-        is_whole = ASSETS in run.tags and (keys is None or str(len(keys)) == run.tags[ASSETS])
-        return "manual" if is_whole and ends == [*cultures[:1], *cultures[-1:]] else "backfill"
-
-    def generations(self, statuses: list[Status] | None = None, *, limit: int | None = None) -> list[dg.RunRecord]:
-        """Newest first, cleared or not."""
-        runs = dg.RunsFilter(tags={GENERATION: self.names.tag}, statuses=statuses)
-        return list(self.instance.get_run_records(runs, limit=limit))
-
-    def active(self) -> list[dg.RunRecord]:
-        """Oldest first. A queued run of Dagster's own asset job has no tag yet, but it has the pool."""
-        found = self.instance.get_run_records(dg.RunsFilter(statuses=ACTIVE), ascending=True)
-        return [
-            each
-            for each in found
-            if each.dagster_run.tags.get(GENERATION) == self.names.tag or self.names.pool in pools_of(each.dagster_run)
-        ]
-
-    def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
-        return list(
-            map(row_of, self.instance.get_run_records(dg.RunsFilter(tags={HISTORY: self.names.tag}), limit=limit))
+    @classmethod
+    def of(cls, record: dg.RunRecord) -> Self:
+        run = record.dagster_run
+        tags = dict(run.tags)
+        if run.parent_run_id and tags.get(OPENED_TAG) != run.run_id:
+            tags = {}
+        # Once the pointer has flipped, that is the outcome, whatever became of the steps after it.
+        status = tags.get(STATUS_TAG) or _STATUS_WORDS.get(run.status, "running")
+        created = record.create_timestamp.replace(tzinfo=UTC).timestamp()
+        ended = record.end_time or datetime.now(UTC).timestamp()
+        return cls(
+            run_id=run.run_id,
+            status=status,
+            **asdict(RunCounts.from_tags(tags)),
+            message=tags.get(MESSAGE_TAG) or _PLAIN_MESSAGES.get(status, ""),
+            trigger=tags.get(TRIGGER_TAG) or automatic_trigger(run) or ("retry" if run.parent_run_id else "manual"),
+            stage=tags.get(STAGE_TAG, "queued"),
+            started_at=timestamp(record.start_time or created),
+            duration=round(ended - record.start_time, 2) if record.start_time else 0,
         )
 
-    def row(self, run_id: str) -> dict[str, Any]:
-        return row_of(self.instance.get_run_records(dg.RunsFilter(run_ids=[run_id]))[0])
+    def cells(self) -> dict[str, str | int]:
+        """Return the row as a table shows it, by column."""
+        return {
+            "run": self.run_id[:8],
+            "started (UTC)": self.started_at,
+            "trigger": self.trigger,
+            "status": self.status,
+            "stage": self.stage,
+            "urls": self.urls,
+            "files": self.files,
+            "cultures": self.cultures,
+            "duration": f"{self.duration:.1f} s",
+            "message": " ".join(self.message.split()),
+        }
+
+
+def automatic_trigger(run: dg.DagsterRun) -> str | None:
+    """Name what started a run that no person asked for, from the tags that Dagster gives such runs."""
+    if run.parent_run_id:
+        return "retry" if "dagster/retry_number" in run.tags else None
+    if "dagster/auto_materialize" in run.tags or "dagster/from_automation_condition" in run.tags:
+        return "automation"
+    if "dagster/schedule_name" in run.tags:
+        return "scheduled"
+    return "sensor" if "dagster/sensor_name" in run.tags else None
+
+
+def message_tag(message: str) -> dict[str, str]:
+    return {MESSAGE_TAG: message.encode()[:_MESSAGE_BYTES].decode(errors="ignore")}
+
+
+def generation_tags(names: DagsterNames) -> dict[str, str]:
+    return dict.fromkeys((SITE_TAG, GENERATION_TAG, HISTORY_TAG), names.tag_value)
+
+
+@dataclass(frozen=True)
+class GenerationHistory:
+    instance: dg.DagsterInstance
+    names: DagsterNames
+
+    def open(self, run: dg.DagsterRun, trigger: str) -> None:
+        """Enter a run in the history, and blank the outcome that it inherited if it is a re-execution."""
+        blanked = {tag: "" for tag in (STATUS_TAG, MESSAGE_TAG, IDLE_TAG) if tag in run.tags}
+        own = {OPENED_TAG: run.run_id, TRIGGER_TAG: trigger, STAGE_TAG: "starting"}
+        self.instance.add_run_tags(run.run_id, blanked | generation_tags(self.names) | RunCounts().as_tags() | own)
+
+    def generations(self, statuses: list[RunStatus] | None = None, *, limit: int | None = None) -> list[dg.RunRecord]:
+        """Return the site's generations, newest first, whether or not they were cleared from the history."""
+        runs = dg.RunsFilter(tags={GENERATION_TAG: self.names.tag_value}, statuses=statuses)
+        return list(self.instance.get_run_records(runs, limit=limit))
+
+    def rows(self, limit: int | None = None) -> list[HistoryRow]:
+        runs = dg.RunsFilter(tags={HISTORY_TAG: self.names.tag_value})
+        return [HistoryRow.of(record) for record in self.instance.get_run_records(runs, limit=limit)]
+
+    def row(self, run_id: str) -> HistoryRow:
+        return HistoryRow.of(self.instance.get_run_records(dg.RunsFilter(run_ids=[run_id]))[0])
 
     def clear(self) -> int:
-        runs = self.instance.get_run_ids(dg.RunsFilter(tags={HISTORY: self.names.tag}, statuses=FINISHED))
-        for run_id in runs:
-            self.instance.add_run_tags(run_id, {HISTORY: _CLEARED})
-        return len(runs)
-
-    def prune(self, *, now: float, days: int, keep: Collection[str]) -> int:
-        """Delete the site's finished runs that are older than this. Housekeeping's own go after a day."""
-
-        def older(days: int, **only: Any) -> set[str]:
-            before = datetime.fromtimestamp(now - days * 86_400, UTC)
-            return set(
-                self.instance.get_run_ids(dg.RunsFilter(tags={SITE: self.names.tag}, created_before=before, **only))
-            )
-
-        old = older(days, statuses=FINISHED) | older(1, statuses=[Status.SUCCESS], job_name=self.names("housekeeping"))
-        root = Path(self.instance.root_directory)
-        for run_id in old - set(keep):
-            # Deleting a run leaves the results of its asset checks behind.
-            if connect := getattr(self.instance.event_log_storage, "index_connection", None):
-                with connect() as connection:
-                    connection.execute(sa.text("delete from asset_check_executions where run_id = :id"), {"id": run_id})
-            self.instance.delete_run(run_id)
-            # And on SQLite, its emptied database.
-            for file in root.glob(f"history/runs/{run_id}.db*"):
-                file.unlink(missing_ok=True)
-            shutil.rmtree(root / "storage" / run_id, ignore_errors=True)
-        return len(old - set(keep))
-
-    @property
-    def link(self) -> str:
-        return f"/runs?q[0]={quote(f'tag:{HISTORY}={self.names.tag}', safe='')}&view=runs"
-
-
-def generation_tags(names: Names) -> dict[str, str]:
-    return dict.fromkeys((SITE, GENERATION, HISTORY), names.tag)
-
-
-def pools_of(run: dg.DagsterRun) -> Collection[str]:
-    return (run.run_op_concurrency and run.run_op_concurrency.all_pools) or ()
-
-
-def row_of(record: dg.RunRecord) -> dict[str, Any]:
-    run, tags = record.dagster_run, record.dagster_run.tags
-    status = _WORDS.get(run.status, "running")
-    # Once the pointer has flipped, that is the outcome, whatever became of the steps after it.
-    if run.is_finished and tags.get(STATUS):
-        status = tags[STATUS]
-    started, ended = record.start_time, record.end_time or datetime.now(UTC).timestamp()
-    fallback = {"cancelled": "The run was cancelled.", "failed": "The run failed; its page in Dagster has the error."}
-    return {
-        "run_id": run.run_id,
-        "status": status,
-        **{name: int(tags.get(f"sitemap/{name}") or 0) for name in COUNTS},
-        "message": tags.get(MESSAGE) or fallback.get(status, ""),
-        "trigger": tags.get(TRIGGER, "manual"),
-        "stage": tags.get(STAGE, "queued"),
-        "started_at": timestamp(started or record.create_timestamp.replace(tzinfo=UTC).timestamp()),
-        "duration": round(ended - started, 2) if started else 0,
-    }
+        """Hide the finished runs, and return how many there were."""
+        runs = dg.RunsFilter(tags={HISTORY_TAG: self.names.tag_value}, statuses=FINISHED)
+        records = self.instance.get_run_records(runs)
+        for record in records:
+            self.instance.add_run_tags(record.dagster_run.run_id, {HISTORY_TAG: _CLEARED})
+        return len(records)

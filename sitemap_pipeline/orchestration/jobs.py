@@ -1,7 +1,8 @@
-"""What an operator does beside generating: save settings, restore, clear the history, keep house."""
+"""What an operator does beside generating: save settings, restore, clear the history, and keep house."""
 
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -9,27 +10,46 @@ import dagster as dg
 from sitemap_pipeline.config.settings import SECRET, Settings, describe
 from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation import indexnow
-from sitemap_pipeline.orchestration import figures
-from sitemap_pipeline.orchestration.assets import announce
-from sitemap_pipeline.orchestration.history import MESSAGE, SITE, as_tag
-from sitemap_pipeline.orchestration.names import Names
-from sitemap_pipeline.orchestration.upkeep import Upkeep
+from sitemap_pipeline.inspection.status import serving_status
+from sitemap_pipeline.orchestration.history import (
+    HISTORY_TAG,
+    OPENED_TAG,
+    SITE_TAG,
+    STAGE_TAG,
+    STATUS_TAG,
+    TRIGGER_TAG,
+    RunCounts,
+    message_tag,
+)
+from sitemap_pipeline.orchestration.housekeeping import keep_house
+from sitemap_pipeline.orchestration.metadata import Metadata, describe_changes, describe_indexnow, indexnow_sentence
+from sitemap_pipeline.orchestration.names import DagsterNames
+from sitemap_pipeline.orchestration.overviews import outdated_overviews, published_overview
+from sitemap_pipeline.orchestration.site_instance import SiteInstance
 from sitemap_pipeline.publication.site_store import SiteStore
 
-Action = Callable[[dg.OpExecutionContext, Upkeep], str]
+# Does a job's work, and returns the sentence that reports it. Its docstring is the job's description in the UI.
+Action = Callable[[dg.OpExecutionContext, SiteInstance], str]
+
+FRESHNESS_NOTE = "The freshness policy of published_sitemap follows the new interval once you press Reload definitions."
 
 
-def operator_jobs(home: SiteStore) -> list[dg.JobDefinition]:
-    confirm = dg.Field(bool, description="Set this to true to swap the current and the previous publication.")
+def operator_jobs(site_store: SiteStore) -> list[dg.JobDefinition]:
+    names = DagsterNames(site_store.site)
+    restore_fields = {
+        "confirm": dg.Field(bool, description="Set this to true to replace the current publication."),
+        "to": dg.Field(int, is_required=False, description="A publication's number. The default is the previous one."),
+    }
+    restore_tags = {HISTORY_TAG: names.tag_value, TRIGGER_TAG: "restore"}
     return [
-        _job(home, "save_settings", _save_settings, _settings_fields(Names.of(home.site))),
-        _job(home, "restore_previous", _restore_previous, {"confirm": confirm}),
-        _job(home, "clear_history", _clear_history),
-        _job(home, "housekeeping", _housekeeping),
+        _job(site_store, "save_settings", _save_settings, fields=_settings_fields(names)),
+        _job(site_store, "restore_previous", _restore_previous, fields=restore_fields, tags=restore_tags),
+        _job(site_store, "clear_history", _clear_history),
+        _job(site_store, "housekeeping", _housekeeping),
     ]
 
 
-def _save_settings(context: dg.OpExecutionContext, upkeep: Upkeep) -> str:
+def _save_settings(context: dg.OpExecutionContext, site_instance: SiteInstance) -> str:
     """Change the settings that you name in the Launchpad, all or nothing. The sitemap_settings asset shows them."""
     values = dict(context.op_config)
     reset = values.pop("reset", [])
@@ -37,71 +57,119 @@ def _save_settings(context: dg.OpExecutionContext, upkeep: Upkeep) -> str:
         values[SECRET] = secrets.token_hex(16)
     if not values and not reset:
         raise SitemapError("No setting was given. In the Launchpad, add one under this op's config.")
-    upkeep.home.settings.save(values, reset=reset)
-    upkeep.sync_partitions()
-    upkeep.show_settings()
-    return f"Saved {', '.join([*values, *reset])}."
+    site_instance.site_store.settings.save(values, reset=reset)
+    site_instance.sync_partitions()
+    saved = [*values, *reset]
+    sentences = [f"Saved {', '.join(saved)}."]
+    if "interval_minutes" in saved:
+        sentences.append(FRESHNESS_NOTE)
+    if "schedule_enabled" in saved or "interval_minutes" in saved:
+        sentences.append(site_instance.decision(active=None).reason)
+    return " ".join(sentences)
 
 
-def _restore_previous(context: dg.OpExecutionContext, upkeep: Upkeep) -> str:
-    """Swap the current and the previous publication, without reading any source. Set confirm to true."""
+def _restore_previous(context: dg.OpExecutionContext, site_instance: SiteInstance) -> str:
+    """Bring back the previous publication, or the one numbered `to`. It reads no source. Set confirm to true."""
+    site_store, names = site_instance.site_store, site_instance.names
+    context.instance.add_run_tags(context.run_id, {STATUS_TAG: "", STAGE_TAG: "restoring"} | RunCounts().as_tags())
     if not context.op_config["confirm"]:
         raise SitemapError("Nothing was restored, because confirm is not true.")
-    indexnow.before_flip(upkeep.home)
-    publication = upkeep.home.publications.restore(run_id=context.run_id)
-    shown = figures.of_publication(publication, "restored", upkeep.history.link)
-    context.log_event(dg.AssetMaterialization(upkeep.names.key("published_sitemap"), metadata=shown))
-    announce(upkeep.home, context.log)
-    return f"Restored the previous publication: {shown['URLs']:,} URLs in {shown['Files']:,} files."
+    site_store.publications.demand_ownership()
+    indexnow.before_flip(site_store)
+    publication = site_store.publications.restore(run_id=context.run_id, number=context.op_config.get("to"))
+    entry = publication.entry
+    counts = RunCounts(urls=entry.urls, files=entry.files, cultures=len(publication.manifest.cultures))
+    context.instance.add_run_tags(context.run_id, {STATUS_TAG: "restored", STAGE_TAG: "done"} | counts.as_tags())
+    sentences = [f"Restored publication {entry.restored_from}: {entry.urls:,} URLs in {entry.files:,} files."]
+    settings = site_store.settings.current()
+    serving = serving_status(site_store.site, settings, is_published=True)
+    if serving != "The current publication.":
+        sentences.append(f"This is what crawlers get all the same: {serving}")
+    overview = published_overview(site_instance) | describe_changes(entry.changes)
+    _materialize(context, site_instance, names.published, {"Outcome": "restored", **overview})
+    outcome = indexnow.announce(site_store)
+    if outcome:
+        sentences.append(indexnow_sentence(outcome))
+        _materialize(context, site_instance, names.indexnow, describe_indexnow(outcome))
+    return " ".join(sentences)
 
 
-def _clear_history(context: dg.OpExecutionContext, upkeep: Upkeep) -> str:
+def _clear_history(context: dg.OpExecutionContext, site_instance: SiteInstance) -> str:
     """Hide finished runs from the generation history. Active runs and published files stay."""
-    return f"Finished runs cleared from the history: {upkeep.history.clear():,}."
+    return f"Finished runs cleared from the history: {site_instance.history.clear():,}."
 
 
-def _housekeeping(context: dg.OpExecutionContext, upkeep: Upkeep) -> str:
+def _housekeeping(context: dg.OpExecutionContext, site_instance: SiteInstance) -> str:
     """Delete runs older than history_days and stored objects that nothing needs, and send what IndexNow is owed."""
-    done = upkeep.housekeep()
-    if not upkeep.active_run():
-        announce(upkeep.home, context.log)
-    return f"Runs deleted: {done['runs_deleted']:,}. Stored objects deleted: {done['objects_deleted']:,}."
+    done = keep_house(site_instance)
+    sentences = [f"Runs deleted: {done.runs_deleted:,}. Stored objects deleted: {done.objects_deleted:,}."]
+    if done.refusal:
+        sentences.append(f"This instance does not let old runs be deleted ({done.refusal}), so they stay.")
+    if not site_instance.active_run():
+        outcome = indexnow.announce(site_instance.site_store)
+        if outcome and (outcome.sent or outcome.refused or outcome.problem):
+            sentences.append(indexnow_sentence(outcome))
+            _materialize(context, site_instance, site_instance.names.indexnow, describe_indexnow(outcome))
+    return " ".join(sentences)
 
 
-def _job(home: SiteStore, name: str, action: Action, config: dict[str, dg.Field] | None = None) -> dg.JobDefinition:
-    names = Names.of(home.site)
+def _materialize(
+    context: dg.OpExecutionContext, site_instance: SiteInstance, asset_key: dg.AssetKey, metadata: Metadata
+) -> None:
+    """Report an asset of the chain for every culture, since a set spans them all."""
+    for culture in site_instance.partitions():
+        context.log_event(dg.AssetMaterialization(asset_key, metadata=metadata, partition=culture))
 
-    @dg.op(name=names(name), description=action.__doc__, config_schema=config)
+
+def _job(
+    site_store: SiteStore,
+    name: str,
+    action: Action,
+    *,
+    fields: dict[str, dg.Field] | None = None,
+    tags: dict[str, str] | None = None,
+) -> dg.JobDefinition:
+    names = DagsterNames(site_store.site)
+
+    @dg.op(name=names.prefixed(name), description=action.__doc__, config_schema=fields)
     def step(context: dg.OpExecutionContext) -> None:
-        try:
-            message, failed = action(context, Upkeep(home, context.instance)), False
-        except SitemapError as error:
-            message, failed = str(error), True
-        context.instance.add_run_tags(context.run_id, {MESSAGE: as_tag(message)})
-        if failed:
-            raise dg.Failure(message, allow_retries=False)
-        context.log.info(message)
+        _perform(context, SiteInstance(site_store, context.instance), action)
 
     # Ops and graphs share one name space, and the op's name is the one that users type.
-    graph = dg.GraphDefinition(name=names(f"{name}_graph"), node_defs=[step])
+    graph = dg.GraphDefinition(name=names.prefixed(f"{name}_graph"), node_defs=[step])
     return graph.to_job(
-        names(name),
+        names.prefixed(name),
         action.__doc__,
-        # So that the Launchpad opens with the place to type in.
+        # The Launchpad then opens with the place to type in.
         config={"ops": {step.name: {"config": {}}}} if action is _save_settings else None,
-        tags={SITE: names.tag},
+        # A restore that Dagster retried by itself could undo the restore.
+        tags={SITE_TAG: names.tag_value, "dagster/max_retries": "0", **(tags or {})},
         executor_def=dg.in_process_executor,
     )
 
 
-def _settings_fields(names: Names) -> dict[str, dg.Field]:
-    """All optional and without defaults: a default would go stale, and overwrite what someone else saved."""
+def _perform(context: dg.OpExecutionContext, site_instance: SiteInstance, action: Action) -> None:
+    try:
+        message, has_failed = action(context, site_instance), False
+    except SitemapError as error:
+        message, has_failed = str(error), True
+    context.instance.add_run_tags(context.run_id, {OPENED_TAG: context.run_id} | message_tag(message))
+    if has_failed:
+        raise dg.Failure(message, allow_retries=False)
+    context.log.info(message)
+    with suppress(SitemapError):  # the watchdog tries again
+        for event in outdated_overviews(site_instance):
+            context.log_event(event)
+
+
+def _settings_fields(names: DagsterNames) -> dict[str, dg.Field]:
+    """All are optional and have no default, since a default would go stale and overwrite what someone else saved."""
     plain: dict[object, Any] = {bool: bool, int: int, float: float}
     types = {name: plain.get(field.annotation, str) for name, field in Settings.model_fields.items()}
     types |= dict.fromkeys(("cultures", "sources"), dg.ScalarUnion(str, [str]))
     fields = {name: dg.Field(kind, description=describe(name), is_required=False) for name, kind in types.items()}
     # Dagster keeps run config for all to see, so a key is never typed here.
-    choice = dg.Enum(names("IndexNowKey"), [dg.EnumValue("generate"), dg.EnumValue("remove", "off")])
+    choice = dg.Enum(names.prefixed("IndexNowKey"), [dg.EnumValue("generate"), dg.EnumValue("remove", "off")])
     about = "generate makes a new private key and turns IndexNow on; remove turns it off."
     fields[SECRET] = dg.Field(choice, description=about, is_required=False)
     fields["reset"] = dg.Field([str], description="Settings to put back to the site file's values.", is_required=False)

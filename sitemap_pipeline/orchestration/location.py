@@ -3,7 +3,7 @@
 import dagster as dg
 
 from sitemap_pipeline.config.loading import workspace_files
-from sitemap_pipeline.orchestration.definitions import definitions_of, executor_for
+from sitemap_pipeline.orchestration.definitions import executor_for, site_definitions
 from sitemap_pipeline.publication.site_store import open_sites
 
 _NO_SITE = (
@@ -14,8 +14,8 @@ _NO_SITE = (
 
 @dg.definitions
 def definitions() -> dg.Definitions:
-    homes = open_sites(workspace_files())
-    if not homes:
+    site_stores = open_sites(workspace_files())
+    if not site_stores:
         return dg.Definitions(assets=[dg.AssetSpec("no_site_file", description=_NO_SITE)])
     # The executor here is for Dagster's own asset job, which Materialize uses.
-    return dg.Definitions.merge(*map(definitions_of, homes), dg.Definitions(executor=executor_for(homes)))
+    return dg.Definitions.merge(*map(site_definitions, site_stores), dg.Definitions(executor=executor_for(site_stores)))

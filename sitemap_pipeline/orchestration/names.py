@@ -1,4 +1,4 @@
-"""What a site's things are called in Dagster. A site's name goes before each, so that sites share nothing."""
+"""What a site's assets, jobs and resources are called in Dagster."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,42 +7,75 @@ import dagster as dg
 
 from sitemap_pipeline.config.site import Site
 
-POOL_PREFIX = "sitemap_generation"
+GENERATE_JOB = "generate_sitemap"
+OPERATOR_JOBS = ("save_settings", "restore_previous", "clear_history", "housekeeping")
+SCHEDULE = "generate_when_due"
 
 
 @dataclass(frozen=True)
-class Names:
-    site: str
-    """Empty for a site without a name."""
+class DagsterNames:
+    """A site's name goes before each of its names, so that several sites share nothing in one instance."""
 
-    @classmethod
-    def of(cls, site: Site) -> "Names":
-        return cls(site.identifier)
+    site: Site
 
-    def __call__(self, name: str) -> str:
-        return f"{self.site}_{name}" if self.site else name
+    def prefixed(self, name: str) -> str:
+        return f"{self.site.identifier}_{name}" if self.site.identifier else name
 
-    def key(self, *path: str) -> dg.AssetKey:
-        return dg.AssetKey([self.site, *path] if self.site else path)
+    def asset_key(self, *path: str) -> dg.AssetKey:
+        return dg.AssetKey([self.site.identifier, *path] if self.site.identifier else path)
 
-    def assets(self, sources: Iterable[str]) -> list[dg.AssetKey]:
-        """What a generation of these sources materializes."""
-        own = [self.key(kind, source) for source in sources for kind in ("pages", "chunks")]
-        return own + [self.key(name) for name in ("validated_sitemap", "published_sitemap", "indexnow_submission")]
+    def pages(self, source: str) -> dg.AssetKey:
+        return self.asset_key("pages", source)
+
+    def chunks(self, source: str) -> dg.AssetKey:
+        return self.asset_key("chunks", source)
 
     @property
-    def pool(self) -> str:
-        return f"{POOL_PREFIX}_{self.site}" if self.site else POOL_PREFIX
+    def validated(self) -> dg.AssetKey:
+        return self.asset_key("validated_sitemap")
+
+    @property
+    def published(self) -> dg.AssetKey:
+        return self.asset_key("published_sitemap")
+
+    @property
+    def indexnow(self) -> dg.AssetKey:
+        return self.asset_key("indexnow_submission")
+
+    @property
+    def settings(self) -> dg.AssetKey:
+        return self.asset_key("sitemap_settings")
+
+    @property
+    def history(self) -> dg.AssetKey:
+        return self.asset_key("sitemap_history")
+
+    def layers(self, sources: Iterable[str] = ()) -> list[list[dg.AssetKey]]:
+        """List what a generation of these sources, or of all, materializes. Each layer follows the one before it."""
+        chosen = list(sources or self.site.sources)
+        by_source = [[self.pages(source) for source in chosen], [self.chunks(source) for source in chosen]]
+        return [*by_source, [self.validated], [self.published], [self.indexnow]]
+
+    def chain(self, sources: Iterable[str] = ()) -> list[dg.AssetKey]:
+        return [asset_key for layer in self.layers(sources) for asset_key in layer]
+
+    @property
+    def jobs(self) -> list[str]:
+        return [self.prefixed(name) for name in (GENERATE_JOB, *OPERATOR_JOBS)]
 
     @property
     def partitions(self) -> str:
-        return self("sitemap_cultures")
+        return self.prefixed("sitemap_cultures")
 
     @property
-    def resource(self) -> str:
-        return self("sitemap_generation")
+    def generation_resource(self) -> str:
+        return self.prefixed("sitemap_generation")
 
     @property
-    def tag(self) -> str:
-        """A site's own name starts with a letter."""
-        return self.site or "_default"
+    def io_manager(self) -> str:
+        return self.prefixed("sitemap_references")
+
+    @property
+    def tag_value(self) -> str:
+        """The value of the tags by which the site's runs are found. A site's own name starts with a letter."""
+        return self.site.identifier or "_default"

@@ -1,0 +1,137 @@
+"""The first half of the chain: `pages/<source>` reads a source, and `chunks/<source>` builds the set's files."""
+
+from collections.abc import Iterator, Mapping
+
+import dagster as dg
+
+from sitemap_pipeline.config.source import KINDS
+from sitemap_pipeline.generation import building, reading
+from sitemap_pipeline.generation.activity import Activity, activity_of
+from sitemap_pipeline.generation.references import CandidateRef, ReadRef
+from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, record_cultures
+from sitemap_pipeline.orchestration.generation_run import GenerationRun, StepContext, generation_of
+from sitemap_pipeline.orchestration.history import RunCounts
+from sitemap_pipeline.orchestration.metadata import NOT_READ, as_markdown, describe_chunks, describe_rows
+from sitemap_pipeline.orchestration.names import DagsterNames
+from sitemap_pipeline.orchestration.reference_io import Recorded
+from sitemap_pipeline.publication.manifest import Manifest
+from sitemap_pipeline.publication.work import Snapshot
+
+
+def pages_asset(names: DagsterNames, options: AssetOptions, source: str) -> dg.AssetsDefinition:
+    asset_key = names.pages(source)
+
+    @dg.multi_asset(
+        name=asset_key.to_python_identifier(),
+        specs=[_pages_spec(names, options, source)],
+        backfill_policy=SINGLE_RUN,
+        required_resource_keys={names.generation_resource},
+    )
+    def pages(context: dg.AssetExecutionContext) -> dg.MaterializeResult[ReadRef | None]:
+        generation = generation_of(context, names)
+        with generation.step(context, f"reading {source}", gives=asset_key) as run:
+            read = reading.read_source(run, source, generation.cultures, changes_only=generation.changes_only)
+            by_culture = dict.fromkeys([*context.partition_keys, *generation.cultures_beyond_range], NOT_READ)
+            if read:
+                snapshot = Snapshot.load(run.site_store.store, read.snapshot)
+                by_culture |= {culture: describe_rows(culture, snapshot.tally(culture)) for culture in read.cultures}
+            record_cultures(context, generation, asset_key, {}, reference=read, by_culture=by_culture)
+        return dg.MaterializeResult(value=read, data_version=dg.DataVersion(read.digest if read else "off"))
+
+    return pages
+
+
+def chunks_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefinition:
+    """Make the one step that builds the files of all sources. It is one because duplicates cross sources."""
+
+    @dg.multi_asset(
+        name=names.prefixed("chunks"),
+        specs=[chunks_spec(names, options, source) for source in names.site.sources],
+        ins={pages_input(source): dg.AssetIn(names.pages(source)) for source in names.site.sources},
+        can_subset=True,
+        backfill_policy=SINGLE_RUN,
+        required_resource_keys={names.generation_resource},
+    )
+    def chunks(context: dg.AssetExecutionContext, **pages: Recorded) -> Iterator[dg.MaterializeResult[CandidateRef]]:
+        generation, sources = generation_of(context, names), selected_sources(context, names)
+        with generation.step(context, "building", gives=names.chunks(sources[0])) as run:
+            candidate = building.build_set(run, reads_in(pages, sources))
+            report_candidate(context, generation, candidate, sources)
+        version = dg.DataVersion(candidate.digest)
+        for source in sources:
+            yield dg.MaterializeResult(asset_key=names.chunks(source), value=candidate, data_version=version)
+
+    return chunks
+
+
+def chunks_spec(names: DagsterNames, options: AssetOptions, source: str) -> dg.AssetSpec:
+    description = f"Chunks: the XML files of {as_markdown(source)}. Only those whose pages changed are written."
+    spec = options.step_spec(
+        names, names.chunks(source), description, deps=[names.pages(source)], kinds={"chunks", "xml"}
+    )
+    return spec.replace_attributes(skippable=True).with_io_manager_key(names.io_manager)
+
+
+def pages_input(source: str) -> str:
+    return f"pages_{source}"
+
+
+def selected_sources(context: StepContext, names: DagsterNames) -> list[str]:
+    return [source for source in names.site.sources if names.chunks(source) in context.selected_asset_keys]
+
+
+def reads_in(pages: Mapping[str, Recorded], sources: list[str]) -> list[ReadRef]:
+    """Return the reads of the selected sources only. The other sources keep what is published."""
+    references = [reference for source in sources for reference in pages[pages_input(source)].references]
+    return [reference for reference in references if isinstance(reference, ReadRef)]
+
+
+def report_candidate(
+    context: StepContext, generation: GenerationRun, candidate: CandidateRef, sources: list[str]
+) -> None:
+    """Show what a set holds: on these sources' chunks, on their pages, and in the run's row of the history."""
+    names, store = generation.names, generation.site_store.store
+    manifest = Manifest.load(store, candidate.manifest)
+    activity = activity_of(store, manifest)
+    generation.tag(RunCounts.of(candidate, manifest, activity).as_tags())
+    for source in sources:
+        tallies = activity.get(source, Activity()).by_culture
+        by_culture = dict.fromkeys([*context.partition_keys, *generation.cultures_beyond_range], NOT_READ)
+        by_culture |= {culture: describe_rows(culture, tally) for culture, tally in tallies.items()}
+        metadata = describe_chunks(manifest, source)
+        record_cultures(context, generation, names.chunks(source), metadata, reference=candidate, by_culture=by_culture)
+    for read in candidate.reads:
+        if read.source in sources and read.source in activity:
+            _correct_pages(context, generation, read, activity[read.source])
+    unasked = {read.source for read in candidate.reads if read.run_id == candidate.run_id}
+    unasked = {source for source in unasked if names.pages(source) not in generation.planned}
+    if unasked:
+        generation.warn(
+            context,
+            f"This run also read {', '.join(sorted(unasked))}, which the publication lacked or had in an outdated form."
+            " If the graph does not show every source of the site file, press Reload definitions.",
+        )
+
+
+def _correct_pages(context: StepContext, generation: GenerationRun, read: ReadRef, activity: Activity) -> None:
+    """Tell a pages asset of the duplicates and disallowed URLs among its pages, which only the whole set shows."""
+    snapshot = Snapshot.load(generation.site_store.store, read.snapshot)
+    for culture in read.cultures:
+        tally = activity.by_culture.get(culture)
+        if tally and tally.left_out != snapshot.tally(culture).left_out:
+            asset_key, metadata = generation.names.pages(read.source), describe_rows(culture, tally)
+            context.log_event(dg.AssetObservation(asset_key, metadata=metadata, partition=culture))
+
+
+def _pages_spec(names: DagsterNames, options: AssetOptions, source: str) -> dg.AssetSpec:
+    entry = names.site.sources[source]
+    kind = "sql" if entry.is_sql else next(kind for kind in KINDS if getattr(entry, kind) is not None)
+    spec = options.step_spec(
+        names,
+        names.pages(source),
+        as_markdown(entry.description) if entry.description else f"Pages: the rows of {as_markdown(source)}.",
+        deps=[dg.AssetKey.from_user_string(dep) for dep in entry.deps],
+        kinds={"pages", "yaml" if kind == "pages" else kind},
+    )
+    spec = spec.replace_attributes(automation_condition=options.automation_condition)
+    return spec.with_io_manager_key(names.io_manager)

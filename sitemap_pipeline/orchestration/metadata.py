@@ -1,0 +1,109 @@
+"""What the steps of a generation show in the UI. Users' text goes into plain values and tables, never into Markdown."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import dagster as dg
+
+from sitemap_pipeline.generation import indexnow
+from sitemap_pipeline.generation.releasing import Verdict
+from sitemap_pipeline.publication.manifest import Manifest
+from sitemap_pipeline.publication.pointer import Changes
+from sitemap_pipeline.publication.work import Tally
+from sitemap_pipeline.validation.findings import RULES, Finding
+from sitemap_pipeline.validation.gate import CHECKS
+
+Cell = str | int | float | None
+Metadata = dict[str, str | int | float | dg.MetadataValue]
+
+NOT_READ: Metadata = {"Note": "Nothing to read: this source or this culture is switched off, or the source lacks it."}
+_TABLE_ROWS = 200
+
+
+def as_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_{}\[\]()<>#+!|~&:@-])", r"\\\1", text)
+
+
+def table(rows: Sequence[Mapping[str, Cell]]) -> dg.TableMetadataValue:
+    """Make a table of rows that all have the same columns. There must be at least one."""
+    columns = [dg.TableColumn(name, "int" if isinstance(value, int) else "string") for name, value in rows[0].items()]
+    records = [dg.TableRecord(dict(row)) for row in rows[:_TABLE_ROWS]]
+    return dg.MetadataValue.table(records, schema=dg.TableSchema(columns))
+
+
+def describe_rows(culture: str, tally: Tally) -> Metadata:
+    """Account for one culture's rows: those that were read are the pages plus those that were left out."""
+    left_out = sum(tally.left_out.values())
+    metadata: Metadata = {
+        "Culture": culture,
+        "Rows read": tally.rows,
+        "Pages": tally.rows - left_out,
+        "Rows left out": left_out,
+        "Rows rejected": tally.rejected,
+    }
+    if tally.newest_change:
+        metadata["Newest source change (UTC)"] = tally.newest_change
+    for title, counts in (("Left out", tally.left_out), ("Bad values left out", tally.bad_values)):
+        if counts:
+            metadata[title] = table([{"reason": reason, "count": count} for reason, count in counts.items()])
+    if tally.examples:
+        metadata["Examples"] = table([example.model_dump() for example in tally.examples])
+    return metadata
+
+
+def describe_chunks(manifest: Manifest, source: str) -> Metadata:
+    return {
+        "URLs in all cultures": sum(manifest.counts().get(source, {}).values()),
+        "Files in all cultures": sum(chunk.source == source for chunk in manifest.chunks),
+    }
+
+
+def describe_changes(changes: Changes | None) -> Metadata:
+    return {f"URLs {kind}": count for kind, count in changes.model_dump().items()} if changes else {}
+
+
+def describe_verdict(verdict: Verdict) -> Metadata:
+    metadata: Metadata = {"URLs": verdict.manifest.urls, "Files": len(verdict.manifest.chunks)}
+    metadata["Checks passed"] = len(CHECKS)
+    if verdict.warnings:
+        metadata["Warnings"] = " ".join(verdict.warnings)
+    return metadata | describe_changes(verdict.changes)
+
+
+def check_result(verdict: Verdict, check: str) -> dg.AssetCheckResult:
+    findings = [finding for finding in verdict.findings if RULES[finding.rule].check == check]
+    metadata: Metadata = {"Problems": sum(finding.count for finding in findings)}
+    description = None
+    if check == "rejected_rows" and verdict.activity:
+        totals = {source: activity.total for source, activity in verdict.activity.items()}
+        metadata["By source"] = table(
+            [{"source": source, "rows": total.rows, "rejected": total.rejected} for source, total in totals.items()]
+        )
+    elif check == "drop_guard":
+        percents = [round(100 - 100 * drop.after / drop.before, 1) for drop in verdict.drops]
+        metadata["Largest drop (%)"] = max(percents, default=0.0)
+        if verdict.drops:
+            metadata["Drops"] = table([drop._asdict() for drop in verdict.drops])
+        if verdict.overridden:
+            description = "Overridden: the guard would have refused this set, and allow_drop let it pass."
+            metadata["Overridden"] = _findings_table(verdict.overridden)
+    else:
+        metadata |= {"Files checked": len(verdict.manifest.chunks), "URLs checked": verdict.manifest.urls}
+    if findings:
+        metadata["Findings"] = _findings_table(findings)
+    return dg.AssetCheckResult(check_name=check, passed=not findings, metadata=metadata, description=description)
+
+
+def indexnow_sentence(outcome: indexnow.Outcome | None) -> str:
+    if outcome is None:
+        return "IndexNow is off: no key is saved, or the site is staging."
+    return outcome.problem or f"IndexNow was told of {outcome.sent:,} changed URL{'' if outcome.sent == 1 else 's'}."
+
+
+def describe_indexnow(outcome: indexnow.Outcome | None) -> Metadata:
+    counts = {"URLs sent": outcome.sent, "URLs refused": outcome.refused} if outcome else {}
+    return {"Outcome": indexnow_sentence(outcome), **counts}
+
+
+def _findings_table(findings: Sequence[Finding]) -> dg.TableMetadataValue:
+    return table([{"file": f.file, "line": f.line, "problem": f.message, "fix": f.fix} for f in findings])

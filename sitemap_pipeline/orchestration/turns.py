@@ -1,0 +1,66 @@
+"""One generation at a time, with no help from the instance's queue: a run takes the site's lock in its first step."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import dagster as dg
+import psutil
+
+from sitemap_pipeline.errors import RunActive
+from sitemap_pipeline.orchestration.history import automatic_trigger
+from sitemap_pipeline.orchestration.site_instance import SiteInstance
+from sitemap_pipeline.publication.lock import run_active
+
+WAIT_SECONDS = 1
+
+
+@contextmanager
+def turn_of(site_instance: SiteInstance, run: dg.DagsterRun, *, waiting: Callable[[str], None]) -> Iterator[None]:
+    """Hold the lock for a run while this process works on it. Raises RunActive for a run that may not wait.
+
+    Where each step has a process of its own, the run keeps the lock after the block, for its next step.
+    """
+    lock = site_instance.site_store.lock
+    lease = lock.lease()
+    if lease.run_id == run.run_id and lock.is_live(lease) and not lease.stepwise:
+        # The command or the Celery executor that drives the run holds the lock.
+        yield
+        return
+    run_pid = _pid_of_other_run_process(site_instance.instance, run)
+    with ExitStack() as stack:
+        while True:
+            holder = site_instance.lock_holder()
+            if holder in (None, run.run_id):
+                try:
+                    held = lock.held(run.run_id) if run_pid is None else lock.renewed(run.run_id, run_pid=run_pid)
+                    stack.enter_context(held)
+                except RunActive:
+                    continue
+                break
+            assert holder
+            if not _may_wait(site_instance, run, holder):
+                raise run_active(holder)
+            waiting(f"waiting for run {holder[:8]}")
+            time.sleep(WAIT_SECONDS)
+        yield
+
+
+def _may_wait(site_instance: SiteInstance, run: dg.DagsterRun, holder: str) -> bool:
+    """A second request by a person is turned down. A run waits if its work would otherwise be lost, or is not ours."""
+    if not site_instance.is_own(run) or automatic_trigger(run) in ("automation", "sensor", "retry"):
+        return True
+    backfill, other = run.tags.get("dagster/backfill"), site_instance.instance.get_run_by_id(holder)
+    return bool(backfill and other and other.tags.get("dagster/backfill") == backfill)
+
+
+def _pid_of_other_run_process(instance: dg.DagsterInstance, run: dg.DagsterRun) -> int | None:
+    """Return None if this process drives the run. Else return the id of the one that does, or 0 if it is elsewhere."""
+    kinds = {dg.DagsterEventType.RUN_START, dg.DagsterEventType.STEP_WORKER_STARTING}
+    records = instance.get_records_for_run(run.run_id, of_type=kinds, limit=2).records
+    events = [record.event_log_entry.dagster_event for record in records]
+    if len(events) < 2 or events[0] is None:
+        return None
+    ancestors = [process.pid for process in psutil.Process(os.getpid()).parents()]
+    return events[0].pid if events[0].pid and events[0].pid in ancestors else 0

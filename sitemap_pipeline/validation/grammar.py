@@ -1,6 +1,9 @@
-"""The entries that are plainly right. The grammar allows strictly less than `document.parse` does."""
+"""The entries that are plainly right. The grammar allows strictly less than `document.parse` does.
 
-import re
+One pattern serves any number of cultures: it takes any code in a link, and the codes are checked afterwards. A pattern
+that named each code would outgrow the regex engine's cache at about sixty, and be several times slower from then on.
+"""
+
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,63 +17,57 @@ _PLAIN = urls.characters(urls.IN_REFERENCE.replace("&", "").replace("'", ""))
 _PATH = f"/(?:[{_PLAIN}]|{urls.ESCAPE}|&amp;|&apos;)*"
 URL = HOST + _PATH
 
-_BEFORE_LINKS = (
+_ENTRY = (
     f"^{_PATH}</loc>(?:<lastmod>{dates.WRITTEN}</lastmod>)?"
     f"(?:<changefreq>(?:{'|'.join(FREQUENCIES)})</changefreq>)?"
     r"(?:<priority>(?:0\.[0-9]{1,17}|1\.0)</priority>)?"
+    f"(?:{hreflang.link_start('[A-Za-z-]+')}{URL}{hreflang.LINK_END})*"
+    f"(?:<image:image><image:loc>{URL}</image:loc></image:image>)*</url>$"
 )
-_AFTER_LINKS = f"(?:<image:image><image:loc>{URL}</image:loc></image:image>)*</url>$"
-# The shortest image takes more than 50 bytes, so a line under this cannot hold too many.
-_LONGEST_LINE = 50 * limits.IMAGES_PER_PAGE
+_BEFORE_CODE = ' hreflang="'
+# The shortest image takes more than 50 bytes, so a shorter line than this cannot hold too many.
+_BYTES_OF_MOST_IMAGES = 50 * limits.IMAGES_PER_PAGE
 
 
 class Reading(NamedTuple):
+    """What the grammar makes of each of some lines."""
+
     accepted: pl.Series
     links: pl.Series
-    """Empty where a line has none, or was not accepted."""
-    links_are_alike: bool
-    """Whether all lines have the same links, each ending in the line's own path."""
+    """The text of a line's links. It is empty if there are none, and means nothing if the line was not accepted."""
 
 
 class Grammar:
+    """Reads the lines of a chunk whose links may have these hreflang codes and x-default, each once and in order."""
+
     def __init__(self, codes: Iterable[str]) -> None:
-        """`codes` are the hreflang codes to expect. Each may come once, in order."""
         valid = {code for code in codes if hreflang.canonical(code) == code}
         ordered = sorted({*valid, hreflang.DEFAULT}, key=hreflang.link_order)
-        self._links = "".join(f"(?:{hreflang.link_start(code)}{URL}{hreflang.LINK_END})?" for code in ordered)
+        self._ranks = {code: rank for rank, code in enumerate(ordered)}
 
-    def read(self, text: pl.Series, paths: pl.Series, rests: pl.Series) -> Reading:
-        """`text` is each line from its path on, which `paths` and `rests` divide at `</loc>`."""
-        short, first = text.str.len_bytes() < _LONGEST_LINE, rests.str.find("<xhtml:link", literal=True)
-        if not first.has_nulls() and short.all() and (links := self._alike_links(paths, rests, first)) is not None:
-            return Reading(short, links, True)
-        accepted = short & text.str.contains(_BEFORE_LINKS + self._links + _AFTER_LINKS)
-        if not first.count():
-            return Reading(accepted, pl.Series([""]).new_from_index(0, len(text)), False)
+    def read(self, tails: pl.Series) -> Reading:
+        """`tails` holds each line from its path on."""
+        accepted = tails.str.contains(_ENTRY)
+        if (tails.str.len_bytes() >= _BYTES_OF_MOST_IMAGES).any():
+            accepted &= tails.str.count_matches("<image:image>", literal=True) <= limits.IMAGES_PER_PAGE
+        start = tails.str.find("<xhtml:link", literal=True)
+        if not start.count():
+            return Reading(accepted, pl.repeat("", len(tails), eager=True))
         # Links end where the images begin, or else the entry.
-        end = rests.str.find("<image:image>", literal=True).fill_null(rests.str.len_bytes() - len("</url>"))
-        links = cut(rests, first.set(~accepted, None), end).cast(pl.String)
-        return Reading(accepted, links.fill_null(""), False)
+        end = tails.str.find("<image:image>", literal=True).fill_null(tails.str.len_bytes() - len("</url>"))
+        links = cut(tails, start.set(~accepted, None), end).cast(pl.String).fill_null("")
+        codes = links.str.extract_all(f'{_BEFORE_CODE}[^"]*').list.join("")
+        if wrong := [each for each in codes.unique() if not self._are_in_order(each.split(_BEFORE_CODE)[1:])]:
+            accepted &= ~codes.is_in(wrong)
+        return Reading(accepted, links)
 
-    def _alike_links(self, paths: pl.Series, rests: pl.Series, first: pl.Series) -> pl.Series | None:
-        """Links are most of a line. Comparing them with the first line's is much faster than reading them."""
-        *starts, _ = rests[0][first[0] :].split(paths[0] + hreflang.LINK_END)
-        # A URL that is right with the path `/` is right with any path that the grammar accepts.
-        pattern = "".join(f"{start}/{hreflang.LINK_END}" for start in starts)
-        if pattern.count("<") != len(starts) or not starts or not re.fullmatch(self._links, pattern):
-            return None
-        path, rest = pl.lit(paths), pl.lit(rests)
-        end = first + (paths.str.len_bytes() - 1) * len(starts) + len(pattern)
-        # No line holds a line break, so one can stand for the links.
-        others = pl.concat_str(path, rest.str.head(pl.lit(first)), pl.lit("\n"), rest.str.slice(pl.lit(end)))
-        if not pl.select(others.str.contains(f"{_BEFORE_LINKS}\n{_AFTER_LINKS}").all()).item():
-            return None
-        pieces = (piece for start in starts for piece in (pl.lit(start), path, pl.lit(hreflang.LINK_END)))
-        links = pl.select(pl.concat_str(pieces)).to_series()
-        return links if (cut(rests, first, end) == links.cast(pl.Binary)).all() else None
+    def _are_in_order(self, codes: list[str]) -> bool:
+        """Whether all of these codes are known, and come once each in the order that we write them in."""
+        ranks = [self._ranks.get(code, -1) for code in codes]
+        return -1 not in ranks and ranks == sorted(set(ranks))
 
 
 def cut(text: pl.Series, start: pl.Series, end: pl.Series) -> pl.Series:
-    """By bytes, which is faster than by characters, and the same for ASCII. The grammar accepts nothing else."""
+    """The bytes of each text between two byte offsets, such as `str.find` gives. A null offset gives null."""
     length = (pl.lit(end).cast(pl.Int64) - pl.lit(start)).clip(0)
     return pl.select(pl.lit(text).cast(pl.Binary).bin.slice(pl.lit(start), length)).to_series()

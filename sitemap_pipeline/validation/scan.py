@@ -1,7 +1,11 @@
 """Read a chunk in our own layout, one entry a line, without building a tree of all of it.
 
-The grammar never rejects: lxml and the schemas judge the file's envelope, its first entry, and every line that the
-grammar did not accept. If they object, they read the whole file to say where.
+There are two shortcuts here, and docs/performance.md gives what each saves:
+
+- The grammar. It never rejects: lxml and the schemas judge the file's envelope, its first entry, and every line that
+  the grammar did not accept. If they object, they read the whole file to say where.
+- Siblings. A source's files for different cultures are often the same but for the start of each line. Once that is
+  shown byte for byte, the rest of each line needs no second reading.
 """
 
 import re
@@ -30,24 +34,8 @@ def lines_of(data: bytes) -> pl.Series:
 
 def entries_of(lines: pl.Series) -> pl.DataFrame:
     """`entry`, `loc` and `text` of lines that are known to be right."""
-    locs, rests = _split(lines.str.strip_prefix(xml.ENTRY_START))
+    locs, rests = _split_after_url(lines.str.strip_prefix(xml.ENTRY_START))
     return pl.DataFrame({"entry": lines, "loc": url_columns.unescape(locs), "text": rests.hash()})
-
-
-class _Links:
-    """Of every line, or of one that stands for all."""
-
-    def __init__(self, links: pl.Series, paths: pl.Series) -> None:
-        self._links, self._ends = links, (paths + hreflang.LINK_END).cast(pl.Binary)
-
-    def to_itself(self, base: str, codes: Iterable[str]) -> pl.Series:
-        """Only a link under the file's own codes, or x-default, counts here. Counting too few cannot hide a fault."""
-        count = pl.zeros(len(self._links), pl.UInt32, eager=True)
-        for code in {*codes, hreflang.DEFAULT}:
-            start = hreflang.link_start(code) + xml.escape(base)
-            at = self._links.str.find(start, literal=True) + len(start)
-            count += (cut(self._links, at, at + self._ends.bin.size()) == self._ends).fill_null(False).cast(pl.UInt32)
-        return count
 
 
 @dataclass(frozen=True)
@@ -56,24 +44,38 @@ class _Tails:
 
     text: pl.Series
     size: int
-    """Of the file, without those starts."""
+    """The bytes of the file, without those starts."""
+    escaped_paths: pl.Series
     paths: pl.Series
     columns: dict[str, pl.Series]
-    links: _Links | None
-    judged: pl.Series
-    """The lines for lxml: the first, and those that the grammar did not accept."""
+    """Those columns of the file's entries that do not depend on the start."""
+    for_lxml: pl.Series
+    """The positions of the first line, and of those that the grammar did not accept."""
     all_accepted: bool
 
     def file(self, start: str) -> Iterator[bytes]:
         """The file whose entries are these, each with this start."""
         return chain([xml.URLSET_START], url_columns.joined(self.text, start, "\n"), [xml.URLSET_END])
 
+    def own_links(self, base: str, codes: Iterable[str]) -> pl.Series:
+        """Count each entry's links to itself, under these codes or x-default. Counting too few cannot hide a fault."""
+        links, count = self.columns["links"], pl.zeros(len(self.text), pl.UInt32, eager=True)
+        if not self.columns["all_links"].max():
+            return count
+        ends = (self.escaped_paths + hreflang.LINK_END).cast(pl.Binary)
+        for code in {*codes, hreflang.DEFAULT}:
+            start = hreflang.link_start(code) + xml.escape(base)
+            at = links.str.find(start, literal=True) + len(start)
+            if at.count():
+                count += (cut(links, at, at + ends.bin.size()) == ends).fill_null(False).cast(pl.UInt32)
+        return count
+
 
 class Scanner:
-    """Give it a source's files for different cultures in a row, and from one thread. They are often the same but
-    for the start of each line, and once that is shown byte for byte, the rest needs no second reading."""
+    """Reads chunks from one thread. It is fastest when it is given a file's siblings right after that file."""
 
     def __init__(self, codes: Iterable[str]) -> None:
+        """`codes` are the hreflang codes to expect."""
         self._grammar = Grammar(codes)
         self._last: _Tails | None = None
 
@@ -82,63 +84,76 @@ class Scanner:
 
         If the file is in our layout, its entries also have `text`, a hash of all that follows the URL.
         """
-        last, start = self._last, _start(culture.base)
-        is_sibling = last and start and parsing.inflates_to(stored, last.file(start))
-        if last and is_sibling and (entries := _entries(last, culture.base, culture.codes, chunk.name)) is not None:
-            return Document("urlset", entries), last.size + len(last.text) * len(start)
-        self._last = last = None
-        lines, size = _own_lines(parsing.gunzip_own(stored, chunk.size))
-        # An absolute URL need not have its culture's prefix.
-        for base in (culture.base, culture.origin) if len(lines) else ():
-            if (start := _start(base)) and lines.str.starts_with(f"{start}/").all():
-                tails = self._tails(lines.str.slice(len(start)))
-                if (entries := _entries(tails, base, culture.codes, chunk.name)) is not None:
-                    self._last = tails
-                    return Document("urlset", entries), size
-                break
+        if found := self._scan_as_sibling(chunk, stored, culture):
+            return found
+        self._last = None
+        lines, size = _lines_inside_envelope(parsing.gunzip_own(stored, chunk.size))
+        if base := _common_base(lines, culture):
+            tails = self._read_tails(lines.str.slice(len(_line_start(base))))
+            if (entries := _entries(tails, base, culture, chunk.name)) is not None:
+                self._last = tails
+                return Document("urlset", entries), size
         return parse(parsing.gunzip_own(stored, size), chunk.name), size
 
-    def _tails(self, text: pl.Series) -> _Tails:
-        paths, rests = _split(text)
-        accepted, links, alike = self._grammar.read(text, paths, rests)
-        columns = {"links": links, "alternates": links.hash(), "all_links": links.str.count_matches("<", literal=True)}
-        columns |= {"news_date": text.clear(len(text)), "text": rests.hash()}
+    def _scan_as_sibling(self, chunk: Chunk, stored: bytes, culture: Culture) -> tuple[Document, int] | None:
+        """The same as `scan`, if the file is the last one that was read with another start to each line."""
+        last, start = self._last, _line_start(culture.base)
+        if last is None or not start or not parsing.inflates_to(stored, last.file(start)):
+            return None
+        entries = _entries(last, culture.base, culture, chunk.name)
+        return None if entries is None else (Document("urlset", entries), last.size + len(last.text) * len(start))
+
+    def _read_tails(self, text: pl.Series) -> _Tails:
+        paths, rests = _split_after_url(text)
+        accepted, links = self._grammar.read(text)
+        columns = {
+            "links": links,
+            "alternates": links.hash(),
+            "all_links": links.str.count_matches("<", literal=True),
+            "news_date": text.clear(len(text)),
+            "text": rests.hash(),
+        }
         size = len(xml.URLSET_START + xml.URLSET_END) + len(text) + int(text.str.len_bytes().cast(pl.Int64).sum())
-        rows = 1 if alike else len(text)
-        own = _Links(links[:rows], paths[:rows]) if columns["all_links"].max() else None
-        judged = (~accepted).scatter(0, True).arg_true()
-        return _Tails(text, size, url_columns.unescape(paths), columns, own, judged, accepted.all())
+        for_lxml = (~accepted).scatter(0, True).arg_true()
+        return _Tails(text, size, paths, url_columns.unescape(paths), columns, for_lxml, accepted.all())
 
 
-def _own_lines(data: bytes) -> tuple[pl.Series, int]:
-    """The lines inside our envelope, if the file has it, and the file's size. Its bytes can then be freed."""
+def _lines_inside_envelope(data: bytes) -> tuple[pl.Series, int]:
+    """The file's lines, if it has our envelope, and its size. Its bytes can then be freed."""
     if data.startswith(xml.URLSET_START) and data.endswith(b"\n" + xml.URLSET_END):
         with suppress(pl.exceptions.PolarsError):  # not UTF-8
             return lines_of(data), len(data)
     return pl.Series(dtype=pl.String), len(data)
 
 
-def _start(base: str) -> str:
-    """What each line starts with; nothing if the base is not plainly right."""
+def _common_base(lines: pl.Series, culture: Culture) -> str | None:
+    """The culture's base if every URL is below it, or else its origin: an absolute URL need not have the prefix."""
+    for base in (culture.base, culture.origin):
+        start = _line_start(base)
+        if start and len(lines) and lines.str.starts_with(f"{start}/").all():
+            return base
+    return None
+
+
+def _line_start(base: str) -> str:
+    """What each line with this base starts with. It is empty if the base is not plainly right."""
     return xml.ENTRY_START + xml.escape(base) if re.fullmatch(URL, f"{xml.escape(base)}/") else ""
 
 
-def _entries(tails: _Tails, base: str, codes: Iterable[str], file: str) -> pl.DataFrame | None:
-    judged = _judged(tails.text.gather(tails.judged), _start(base), file)
-    if judged is None:
+def _entries(tails: _Tails, base: str, culture: Culture, file: str) -> pl.DataFrame | None:
+    """The entries of the file that has these tails after this base, or None if lxml objects to any."""
+    parsed = _parse_lines(tails.text.gather(tails.for_lxml), _line_start(base), file)
+    if parsed is None:
         return None
-    columns = {"loc": base + tails.paths, **tails.columns}
-    own = tails.links.to_itself(base, codes) if tails.links else columns["all_links"]
-    columns["own"] = own.new_from_index(0, len(tails.text)) if len(own) == 1 else own
+    columns = {"loc": base + tails.paths, **tails.columns, "own": tails.own_links(base, culture.codes)}
     if not tails.all_accepted:
-        judged = judged.with_columns(alternates=judged["links"].hash())
-        columns |= {
-            name: columns[name].clone().scatter(tails.judged, judged[name]) for name in columns if name != "text"
-        }
+        parsed = parsed.with_columns(alternates=parsed["links"].hash())
+        for name in columns.keys() - {"text"}:
+            columns[name] = columns[name].clone().scatter(tails.for_lxml, parsed[name])
     return pl.DataFrame(columns).with_row_index("line", HEADER_LINES + 1)
 
 
-def _judged(tails: pl.Series, start: str, file: str) -> pl.DataFrame | None:
+def _parse_lines(tails: pl.Series, start: str, file: str) -> pl.DataFrame | None:
     """These lines as lxml reads them, if it finds nothing wrong."""
     parsed = []
     for first in range(0, len(tails), _LINES_PER_PARSE):
@@ -154,8 +169,8 @@ def _judged(tails: pl.Series, start: str, file: str) -> pl.DataFrame | None:
     return pl.concat(parsed)
 
 
-def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """What stands before `</loc>`, and the rest."""
-    end = pl.lit(text.str.find("</loc>", literal=True))
-    both = pl.select(before=pl.lit(text).str.head(end), rest=pl.lit(text).str.slice(end))
+def _split_after_url(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The text before `</loc>`, and the bytes from there on."""
+    data, end = pl.lit(text).cast(pl.Binary), pl.lit(text.str.find("</loc>", literal=True))
+    both = pl.select(before=data.bin.head(end).cast(pl.String), rest=data.bin.slice(end))
     return both["before"], both["rest"]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sitemap_pipeline.config.types import CHOOSER
 from sitemap_pipeline.protocol.cultures import Culture
-from sitemap_pipeline.sources.page_columns import optional
+from sitemap_pipeline.sources.page_columns import nothing
 from sitemap_pipeline.sources.sorting import stack
 
 Mask = NDArray[np.bool_]
@@ -56,11 +56,15 @@ class Lineup:
                 self._rows = self._rows.filter(pl.col("left_out").is_null()).drop("left_out")
             self.keys = self._rows["key"]
             return
-        self._rows = stack(frame.with_columns(snapshot=pl.lit(at, pl.UInt8)) for at, frame in enumerate(frames))
+        self._rows, self._snapshots = frames[0], [np.ones(frames[0].height, np.bool_)]
         if len(frames) > 1:
-            self._rows = self._rows.sort("key")
-        self._slots = self._rows["key"].rle_id().to_numpy().astype(np.int64)
-        self.keys = self._rows["key"].filter(np.diff(self._slots, prepend=-1) > 0)
+            rows = stack(frame.with_columns(snapshot=pl.lit(at)) for at, frame in enumerate(frames)).sort("key")
+            self._rows = rows.drop("snapshot")
+            self._snapshots = [mask(rows["snapshot"] == at) for at in range(len(frames))]
+        row_keys = self._rows["key"]
+        starts_a_slot = row_keys.ne_missing(row_keys.shift())
+        self._slots = np.cumsum(mask(starts_a_slot)) - 1
+        self.keys = row_keys.filter(starts_a_slot)
 
     def select(self, culture: Culture, snapshot: int) -> Selection:
         """The rows of this culture, from the frame with this number."""
@@ -105,15 +109,23 @@ class Lineup:
 
     def _gather(self, positions: Positions) -> pl.DataFrame:
         indexes = pl.Series(positions).cast(pl.UInt32, strict=False)  # _NO_ROW becomes null
-        columns = (column for column in self._rows if column.name not in ("key", "snapshot", "left_out"))
-        return pl.DataFrame([column.gather(indexes) for column in columns])
+        return self._values[indexes]
+
+    @cached_property
+    def _values(self) -> pl.DataFrame:
+        return self._rows.drop("key", "left_out", strict=False)
 
     @cached_property
     def _positions(self) -> dict[tuple[int, str | None], Positions]:
         """By snapshot and culture, the positions of its rows."""
-        rows = self._rows.select("snapshot", culture=optional(self._rows, "culture")).with_row_index("position")
-        groups = rows.partition_by("snapshot", "culture", as_dict=True, include_key=False)
-        return {(at, name): group["position"].to_numpy().astype(np.int64) for (at, name), group in groups.items()}
+        cultures = self._rows["culture"] if "culture" in self._rows.columns else nothing(self._rows)
+        masks = {name: mask(cultures.eq_missing(name)) for name in cultures.unique()}
+        return {
+            (snapshot, name): positions
+            for snapshot, is_in_snapshot in enumerate(self._snapshots)
+            for name, is_in_culture in masks.items()
+            if len(positions := np.flatnonzero(is_in_snapshot & is_in_culture))
+        }
 
     @cached_property
     def _is_left_out(self) -> Mask:

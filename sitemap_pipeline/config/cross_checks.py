@@ -1,5 +1,7 @@
 """The mistakes in a site file that show only when two of its keys are compared."""
 
+import os
+import re
 from collections.abc import Iterator
 from pathlib import PurePath, PurePosixPath
 
@@ -18,6 +20,7 @@ def cross_check(site: Site) -> Problems:
     yield from _check_cultures(site)
     for name, source in site.sources.items():
         yield from _check_source(site, name, source)
+    yield from _check_paths(site)
     if "://" in site.store and not site.store.startswith("s3://"):
         yield ("store",), "store must be a folder or s3://bucket/prefix."
     if site.publish_to and overlaps_store(site, site.publish_to.to):
@@ -51,7 +54,22 @@ def unknown_names(site: Site, settings: Settings) -> Problems:
 
 
 def _as_path(site: Site, location: str) -> PurePath:
-    return PurePosixPath(location) if location.startswith("s3://") else site.resolve(location).resolve()
+    if location.startswith("s3://"):
+        return PurePosixPath(location)
+    return PurePath(os.path.realpath(site.resolve(location)))
+
+
+def _check_paths(site: Site) -> Problems:
+    paths: dict[Place, str | None] = {
+        ("store",): site.store,
+        ("publish_to",): site.publish_to.to if site.publish_to else None,
+        ("robots", "file"): site.robots.file,
+    }
+    for name, source in site.sources.items():
+        paths |= {("sources", name, "file"): source.file, ("sources", name, "query_file"): source.query_file}
+    for place, path in paths.items():
+        if path and re.match("~[^/]*/", path) and site.resolve(path) == site.file.parent / path:
+            yield place, f"{place[-1]} starts with the home folder of a user who is not known here. Give a full path."
 
 
 def _check_cultures(site: Site) -> Problems:

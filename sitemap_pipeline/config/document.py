@@ -19,10 +19,13 @@ MAX_BYTES = 4 << 20
 MAX_VALUES = 500_000
 MAX_DEPTH = 20
 
+_NO_BREAK_SPACE = re.compile("(?:^ *|:|^ *-)\xa0")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 class Document:
+    """One YAML file. A value's place is the keys and list positions that lead to it."""
+
     def __init__(self, file: Path) -> None:
         self.file = file.absolute()
         self._shown = str(file)
@@ -47,8 +50,7 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise ConfigError(
-                f"{self._shown}:{line}: this is not valid YAML: {error.problem}. "
-                "Indent with spaces, and quote a value that starts with * or {, or has a brace inside [ ] or { }."
+                f"{self._shown}:{line}: this is not valid YAML: {error.problem}. {_advice(text, line)}"
             ) from None
         except yaml.YAMLError as error:
             raise ConfigError(f"{self._shown}: {str(error).splitlines()[0]}. Save the file as UTF-8.") from None
@@ -99,6 +101,8 @@ class Document:
     def _scalar(self, event: yaml.ScalarEvent, place: Place) -> str | None:
         if not event.style and event.value in ("", "~", "null", "Null", "NULL"):
             return None
+        if "\0" in event.value:
+            raise ConfigError(f"{self.where(place)}: this value holds a NUL character. Put it in single quotes.")
         return event.value if place[:1] == ("databases",) else self.expand(event.value, place)
 
     def _mapping(self, events: Iterator[Any], place: Place) -> dict[str, Any]:
@@ -124,6 +128,17 @@ class Document:
             raise ConfigError(
                 f"{self.where(place)}: a site file may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep."
             )
+
+
+def _advice(data: bytes, line: int) -> str:
+    """What to do about a syntax error. Text that was pasted from a web page has causes of its own."""
+    lines = data.decode(errors="replace").splitlines()
+    if any(each.lstrip("\ufeff ").startswith("```") for each in lines[:line]):
+        return "Delete the lines that start with ```."
+    for number, each in enumerate(lines[:line], 1):
+        if _NO_BREAK_SPACE.search(each):
+            return f"Line {number} has a no-break space. Type a plain space in its place."
+    return "Indent with spaces, and quote a value that starts with * or {, or has a brace inside [ ] or { }."
 
 
 def _children(events: Iterator[Any]) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """A site, as its file describes it."""
 
+import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -134,7 +135,8 @@ class Site(Section):
         return self._document.where(place)
 
     def resolve(self, path: str) -> Path:
-        return self.file.parent / Path(path).expanduser()
+        """A path from the site file, where a relative one starts at that file's folder."""
+        return self.file.parent / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
 
     def database_of(self, source: str) -> str:
         return self.sources[source].database or next(iter(self.databases))
@@ -145,12 +147,18 @@ class Site(Section):
         return self._document.expand(self.databases[name], place)
 
     def culture_named(self, name: str) -> str | None:
+        """The site's own spelling of a culture's name, or None if it has no such culture."""
+        if name in self.cultures:
+            return name
         return next((known for known in self.cultures if fold(known) == fold(name)), None)
 
     def fallback_chain(self, culture: str) -> list[str]:
         """The culture, its fallback, that one's fallback and so on, each once."""
         chain = [culture]
-        while (fallback := self.culture_named(self.cultures[chain[-1]].fallback or "")) and fallback not in chain:
+        while written := self.cultures[chain[-1]].fallback:
+            fallback = self.culture_named(written)
+            if fallback is None or fallback in chain:
+                break
             chain.append(fallback)
         return chain
 

@@ -149,9 +149,9 @@ class Source(Section):
     pages: list[Annotated[Page, BeforeValidator(_page, json_schema_input_type=str | Page)]] | None = None
     """A list of paths, or of pages with their own values."""
     file: str | None = None
-    """An .xml, .xml.gz, .txt, .csv, .tsv or .parquet file."""
+    """An .xml, .txt, .csv or .tsv file, with or without .gz, or a .parquet file."""
     python: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
-    """module:function, yielding dicts or Arrow batches."""
+    """module:function, which gives dicts, data frames or Arrow batches."""
     asset: AssetKey | None = None
     """A Dagster asset, such as warehouse/products, whose value is loaded through its own IO manager."""
     database: str | None = None
@@ -165,7 +165,7 @@ class Source(Section):
     columns: dict[ColumnName, ColumnName] = {}
     """Which of the source's columns holds each value, such as {path: Address, lastmod: Last Modified}."""
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
-    """The encoding of a text file that is not UTF-8, such as cp1252."""
+    """The encoding of a text or XML file that is not UTF-8, such as cp1252."""
     prefixed: bool | None = None
     """Whether rows' paths hold their culture's prefix already."""
     media_base: MediaBase | None = None

@@ -47,6 +47,7 @@ def chooser_culture(canonical_origin: str, base_path: str) -> Culture:
 def all_hreflang_codes(site: Site) -> dict[str, tuple[str, ...]]:
     """Each culture's codes, or an error that lists the cultures with one that cannot be used."""
     owners: dict[str, str] = {}
+    codes: dict[str, tuple[str, ...]] = dict.fromkeys(site.cultures, ())
     problems = []
     for name, entry in site.cultures.items():
         where = site.where("cultures", name, "hreflang")
@@ -62,9 +63,11 @@ def all_hreflang_codes(site: Site) -> dict[str, tuple[str, ...]]:
                 )
             elif (owner := owners.setdefault(code, name)) != name:
                 problems.append(f'{where}: {name} and {owner} share the hreflang code "{code}". Give each its own.')
+            elif code not in codes[name]:
+                codes[name] += (code,)
     if problems:
         raise ConfigError("\n".join(problems))
-    return {name: tuple(code for code, owner in owners.items() if owner == name) for name in site.cultures}
+    return codes
 
 
 def hreflang_codes(site: Site) -> dict[str, str]:

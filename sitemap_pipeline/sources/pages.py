@@ -13,13 +13,13 @@ from sitemap_pipeline.protocol.cultures import Culture, all_hreflang_codes
 from sitemap_pipeline.publication.work import REJECTED, UNKNOWN_CULTURE
 from sitemap_pipeline.sources import keys, remarks, values
 from sitemap_pipeline.sources.addresses import AddressMaker
-from sitemap_pipeline.sources.frames import column_name, present
+from sitemap_pipeline.sources.csv_header import URL_COLUMNS
+from sitemap_pipeline.sources.frames import as_text, column_name, present
 from sitemap_pipeline.sources.page_columns import leave_out, nothing
 from sitemap_pipeline.sources.page_values import ValueReader
 from sitemap_pipeline.sources.path_rules import PathRules
 from sitemap_pipeline.sources.prefixes import Prefixes
 from sitemap_pipeline.sources.readers import has_own_keys
-from sitemap_pipeline.sources.tables import URL_COLUMNS
 
 OTHER_CULTURE = "its culture is not one of the site's"
 BAD_FLAG = f"{REJECTED}hidden or hide_children is not true or false"
@@ -78,15 +78,15 @@ class Normaliser:
                 raise self._lacks(rows, "path", uses, name)
         cultures = nothing(rows)
         if "culture" in rows.columns:
-            cultures = url_columns.by_distinct(present(rows["culture"]), self._culture_spelled)
+            cultures = url_columns.by_distinct(as_text(rows["culture"]), self._culture_spelled)
         return maker.addresses(rows, cultures)
 
     @staticmethod
     def _holds_urls(rows: pl.DataFrame, column: str) -> bool:
         return column in URL_COLUMNS and column in rows.columns
 
-    def _culture_spelled(self, text: str) -> str:
-        return self._spellings.get(fold(text), UNKNOWN_CULTURE)
+    def _culture_spelled(self, text: str) -> str | None:
+        return self._spellings.get(fold(text), UNKNOWN_CULTURE) if text.strip() else None
 
     def _key_columns(self, rows: pl.DataFrame) -> list[pl.Series]:
         names = [column_name(name) for name in self._source.key]

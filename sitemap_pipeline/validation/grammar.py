@@ -11,7 +11,8 @@ import polars as pl
 
 from sitemap_pipeline.protocol import dates, hreflang, limits, urls
 from sitemap_pipeline.sources.values import FREQUENCIES
-from sitemap_pipeline.validation.document import HOST
+from sitemap_pipeline.validation.plain_videos import without_plain_videos
+from sitemap_pipeline.validation.values import HOST
 
 _PLAIN = urls.characters(urls.IN_REFERENCE.replace("&", "").replace("'", ""))
 _PATH = f"/(?:[{_PLAIN}]|{urls.ESCAPE}|&amp;|&apos;)*"
@@ -47,6 +48,9 @@ class Grammar:
 
     def read(self, tails: pl.Series) -> Reading:
         """`tails` holds each line from its path on."""
+        if tails.str.contains("<video:video>", literal=True).any():
+            paths = tails.str.splitn("</loc>", 2).struct[0]
+            tails = paths + without_plain_videos(paths, tails.str.strip_prefix(paths), URL)
         accepted = tails.str.contains(_ENTRY)
         if (tails.str.len_bytes() >= _BYTES_OF_MOST_IMAGES).any():
             accepted &= tails.str.count_matches("<image:image>", literal=True) <= limits.IMAGES_PER_PAGE
@@ -68,6 +72,9 @@ class Grammar:
 
 
 def cut(text: pl.Series, start: pl.Series, end: pl.Series) -> pl.Series:
-    """The bytes of each text between two byte offsets, such as `str.find` gives. A null offset gives null."""
+    """The bytes of each text between two offsets, or null where one is null.
+
+    Cutting by bytes is faster than by characters, and the same for ASCII. The grammar accepts nothing else.
+    """
     length = (pl.lit(end).cast(pl.Int64) - pl.lit(start)).clip(0)
     return pl.select(pl.lit(text).cast(pl.Binary).bin.slice(pl.lit(start), length)).to_series()

@@ -170,7 +170,7 @@ def _parse_lines(tails: pl.Series, start: str, file: str) -> pl.DataFrame | None
 
 
 def _split_after_url(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The text before `</loc>`, and the bytes from there on."""
-    data, end = pl.lit(text).cast(pl.Binary), pl.lit(text.str.find("</loc>", literal=True))
-    both = pl.select(before=data.bin.head(end).cast(pl.String), rest=data.bin.slice(end))
+    """The text before `</loc>`, and the bytes from there on. Those mean nothing if that text is not ASCII."""
+    end = pl.lit(text.str.find("</loc>", literal=True))
+    both = pl.select(before=pl.lit(text).str.head(end), rest=pl.lit(text).cast(pl.Binary).bin.slice(end))
     return both["before"], both["rest"]

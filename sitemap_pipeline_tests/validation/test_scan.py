@@ -3,14 +3,17 @@
 import gzip
 import re
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sitemap_pipeline.protocol import xml
+from sitemap_pipeline.protocol import hreflang, xml
 from sitemap_pipeline.protocol.cultures import Culture
+from sitemap_pipeline.protocol.iso_codes import LANGUAGES
 from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.validation.document import parse
+from sitemap_pipeline.validation.grammar import Grammar
 from sitemap_pipeline.validation.scan import Scanner
 
 EN, DE = (Culture(code, "https://example.com", f"/{code}", code, code == "en") for code in ("en", "de"))
@@ -18,10 +21,11 @@ VIDEO = "<video:thumbnail_loc>https://a.com/t</video:thumbnail_loc><video:title>
 EXTRAS = [
     "",
     "<image:image><image:loc>https://a.com/i?a&amp;b</image:loc></image:image>",
+    f"<video:video>{VIDEO}<video:category>left to lxml</video:category></video:video>",
     f"<video:video>{VIDEO}</video:video>",
     "",
 ]
-# Without the video, every line is plain and has links like the first one's.
+# Without the videos, the grammar accepts every line.
 LAYOUTS = [EXTRAS, [each for each in EXTRAS if "video" not in each]]
 
 
@@ -143,4 +147,13 @@ def test_any_edits_are_read_the_same(edits, after_english, extras):
 
 def test_a_comment_cannot_hide_accepted_lines():
     data = chunk(DE).replace(b"</url>", b"<!--</url>", 1).replace(b"<video:video>", b"--><video:video>")
-    assert agree(data, after_english=False).entries.height == 2
+    assert agree(data, after_english=False).entries.height == len(EXTRAS) - 2
+
+
+def test_a_line_with_very_many_long_links_is_left_to_the_grammar():
+    codes = sorted(LANGUAGES)
+    links = "".join(f'{hreflang.link_start(code)}https://example.com/{code}/{"x" * 400}"/>' for code in codes)
+    swapped = links.replace('"de"', '"?"').replace('"en"', '"de"').replace('"?"', '"en"')
+    images = "<image:image><image:loc>https://a.com/i</image:loc></image:image>" * 1001
+    tails = pl.Series([f"/a</loc>{middle}</url>" for middle in (links, swapped, links + links, images)])
+    assert Grammar(codes).read(tails).accepted.to_list() == [True, False, False, False]

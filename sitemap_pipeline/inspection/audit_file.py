@@ -10,9 +10,9 @@ from lxml import etree
 from sitemap_pipeline.inspection.audit_mending import mend
 from sitemap_pipeline.protocol import dates, parsing, urls, xml
 from sitemap_pipeline.protocol.hosts import unfit_for_crawlers
-from sitemap_pipeline.validation.document import BARE_AMPERSAND, Document, check_tree, read_tree, select
+from sitemap_pipeline.validation.document import BARE_AMPERSAND, LASTMOD, LOC, Document, check_tree, read_tree
 from sitemap_pipeline.validation.file_checks import Place, check_file, with_hashes
-from sitemap_pipeline.validation.findings import SHOWN_PER_RULE, Finding
+from sitemap_pipeline.validation.findings import SHOWN_PER_RULE, Finding, for_rows
 from sitemap_pipeline.validation.schema_errors import schema_findings
 
 UrlFilter = Callable[[str], bool]
@@ -66,24 +66,24 @@ def _parse_past_small_faults(data: bytes, place: Place, keep: UrlFilter | None) 
     if schema_findings(root, file) is not None:
         findings += mend(root, file)
         findings += schema_findings(root, file) or []
-    return check_tree(root, file, [*findings, *_implausible_dates(root, place)])
+    document = check_tree(root, file, findings)
+    document.findings += _implausible_dates(root, document.lastmods, place)
+    return document
 
 
 def _remove_unwanted(root: etree._Element, keep: UrlFilter) -> None:
-    for page in select(root, "own:url"):
-        if not keep(page.findtext(f"{{{xml.SITEMAP}}}loc", "").strip()):
+    for page in root.findall(f"{{{xml.SITEMAP}}}url"):
+        if not keep(page.findtext(LOC, "").strip()):
             root.remove(page)
 
 
-def _implausible_dates(root: etree._Element, place: Place) -> Iterator[Finding]:
-    texts = pl.Series(select(root, "*/own:lastmod/text()"), dtype=pl.String)
-    days = texts.str.strip_chars().str.head(10)
-    is_far = (days < dates.EARLIEST) | (days > xml.timestamp(place.now + _DAY_SECONDS))
-    implausible = set(texts.filter(is_far & days.str.contains(r"^\d{4}-")))
-    for element in select(root, "*/own:lastmod") if implausible else ():
-        if element.text in implausible:
-            message = f"lastmod is {element.text.strip()[:200]}"
-            yield Finding("date-implausible", place.file, element.sourceline, message)
+def _implausible_dates(root: etree._Element, lastmods: pl.Series, place: Place) -> Iterator[Finding]:
+    tomorrow = xml.timestamp(place.now + _DAY_SECONDS)[:10]
+    is_far = (lastmods < dates.EARLIEST) | (lastmods.str.head(10) > tomorrow)
+    if is_far.any():
+        lines = [lastmod.sourceline for lastmod in root.iter(LASTMOD)]
+        rows = pl.DataFrame({"line": lines, "lastmod": lastmods}).filter(is_far & lastmods.str.contains(r"^\d{4}-"))
+        yield from for_rows("date-implausible", place.file, rows, "lastmod is {lastmod}")
 
 
 def _list_as_xml(data: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,6 @@ NEWS = {
 LISTS = ("images", "videos", "links")
 """Each video is JSON, and each link is its code, a space and its address."""
 
-_SCHEMA = dict.fromkeys([*FIELDS, *NEWS], pl.String()) | dict.fromkeys(LISTS, pl.List(pl.String))
 _ROOTS = ("{*}urlset", "{*}sitemapindex")
 _BLOCK_BYTES = 2 << 20
 # Unicode keeps this character for a program's own use, so no sitemap holds it.
@@ -103,7 +103,7 @@ class OldFile:
         if not is_plain.all():
             others = [element for element, plain in zip(root, is_plain, strict=False) if not plain]
             read = [entry for element in others for entry in self._entry(element)]
-            batch = pl.concat([batch, pl.DataFrame(read, schema=_SCHEMA | {"line": pl.Int64()})], how="diagonal")
+            batch = pl.concat([batch, _as_columns(read)], how="diagonal")
         return batch.select(column.name for column in batch if column.count() or column.name == "loc")
 
     def _fields(self, root: etree._Element) -> pl.DataFrame:
@@ -124,7 +124,7 @@ class OldFile:
 
     def _entry(self, element: etree._Element) -> list[Entry]:
         """One entry's values. An element with several `loc` gives an entry for each, and an extension none."""
-        if element.find(".//{*}url/{*}loc") is not None or element.find(".//{*}sitemap/{*}loc") is not None:
+        if any(inner.find("{*}loc") is not None for inner in element.iterdescendants("{*}url", "{*}sitemap")):
             raise SourceError(
                 f"{self.path.name}:{element.sourceline}: <{_name(element)}> has entries inside it. "
                 "Put each directly below the root."
@@ -135,10 +135,10 @@ class OldFile:
         locs = []
         for child in element.iterchildren(etree.Element):
             name = _name(child)
-            if _is_page_address(child):
+            if name == "link":
+                entry.setdefault("links", []).append(_link(child))
+            elif _is_page_address(child):
                 locs.append(_text(child))
-            elif name == "link" and (link := _link(child)):
-                entry.setdefault("links", []).append(link)
             elif name in ("image", "loc"):
                 places = child.findall("{*}loc") or [child]
                 entry.setdefault("images", []).extend(map(_text, places))
@@ -155,13 +155,24 @@ class OldFile:
         return [entry | {"loc": loc} for loc in locs]
 
 
+def _as_columns(entries: list[Entry]) -> pl.DataFrame:
+    """Polars makes a column of lists far faster from one text for each row than from Python's lists."""
+    columns = {"line": pl.Series([entry.get("line") for entry in entries], dtype=pl.Int64)}
+    for name in (*FIELDS, *NEWS):
+        columns[name] = pl.Series([entry.get(name) for entry in entries], dtype=pl.String)
+    for name in LISTS:
+        texts = [_SEPARATOR.join(filter(None, entry.get(name, ()))) or None for entry in entries]
+        columns[name] = pl.Series(texts, dtype=pl.String).str.split(_SEPARATOR)
+    return pl.DataFrame(columns)
+
+
 def _is_page_address(element: etree._Element) -> bool:
     """Whether this is a `loc`, in whatever namespace, other than an image's."""
     return _name(element) == "loc" and "sitemap-image" not in str(element.tag)
 
 
 def _link(link: etree._Element) -> str | None:
-    code, href = "".join(link.get("hreflang", "").split()), link.get("href", "").strip()
+    code, href = link.get("hreflang", "").replace(" ", ""), link.get("href", "").strip()
     is_alternate = link.get("rel", "alternate").strip().lower() == "alternate"
     return f"{code} {href}" if is_alternate and code and href else None
 
@@ -178,7 +189,12 @@ def _video(video: etree._Element) -> str:
 
 
 def _name(element: etree._Element) -> str:
-    return str(element.tag).rpartition("}")[2].lower()
+    return _local_name(str(element.tag))
+
+
+@lru_cache(maxsize=256)
+def _local_name(tag: str) -> str:
+    return tag.rpartition("}")[2].lower()
 
 
 def _text(element: etree._Element | None) -> str | None:

@@ -49,8 +49,7 @@ class CultureMatcher:
 
     def by_codes(self, url: str, codes: Sequence[str]) -> str | None:
         exact = [name for code in codes for name in self.with_code(code)]
-        near = [name for code in codes for name in self.near_code(code)]
-        return self._likeliest(url, exact) or self._likeliest(url, near)
+        return self._likeliest(url, exact) or self._likeliest(url, [n for code in codes for n in self.near_code(code)])
 
     def by_address(self, url: str) -> str | None:
         return self._likeliest(url, list(self._enabled))
@@ -79,7 +78,7 @@ class CultureMatcher:
 class Translations:
     """The pages that the links make. A page is a mapping of cultures, and perhaps x-default, to URLs."""
 
-    def __init__(self, links: Mapping[str, Sequence[Link]], matcher: CultureMatcher) -> None:
+    def __init__(self, links: Mapping[str, tuple[Link, ...]], matcher: CultureMatcher) -> None:
         """`links` has the links of each listed URL that has any."""
         self._links = links
         self._matcher = matcher
@@ -87,13 +86,14 @@ class Translations:
         self._defaults = {link.href for said in links.values() for link in said if link.code == hreflang.DEFAULT}
         self._pages: dict[str, dict[str, str]] = {}
         self._cultures: dict[str, str] = {}
+        self._named_versions: dict[tuple[Link, ...], tuple[str, ...]] = {}
         for url in self.urls():
             if culture := self._find_culture(url):
                 self._cultures[url] = culture
                 self._pages[url] = {culture: url}
         claims = self._claims()
-        for url in claims:
-            self._join_versions(url)
+        for versions in dict.fromkeys(map(self._versions, claims)):
+            self._join_versions(versions)
         # A chooser's own links come first, as many sitemaps give every page the home page as its x-default.
         for url in sorted(claims, key=lambda url: url in self._cultures):
             self._join_default(url)
@@ -145,14 +145,18 @@ class Translations:
         votes = Counter(versions.values())
         return sorted(versions, key=lambda url: (-votes[versions[url]], url))
 
-    def _versions(self, url: str) -> list[str]:
+    def _versions(self, url: str) -> tuple[str, ...]:
         """The versions that an entry names, those first whose code is exactly a culture's, and then itself."""
-        links = [link for link in self._links[url] if link.code != hreflang.DEFAULT]
-        links.sort(key=lambda link: not self._matcher.with_code(link.code))
-        return [each for each in [*(link.href for link in links), url] if each in self._pages]
+        links = self._links[url]
+        named = self._named_versions.get(links)
+        if named is None:
+            usable = [link for link in links if link.code != hreflang.DEFAULT and link.href in self._pages]
+            usable.sort(key=lambda link: not self._matcher.with_code(link.code))
+            named = self._named_versions[links] = tuple(link.href for link in usable)
+        return (*named, url) if url in self._pages and url not in named else named
 
-    def _join_versions(self, url: str) -> None:
-        pages = [self._pages[version] for version in self._versions(url)]
+    def _join_versions(self, versions: Sequence[str]) -> None:
+        pages = [self._pages[version] for version in versions]
         for other in pages[1:]:
             if pages[0].keys().isdisjoint(other):
                 pages[0].update(other)
@@ -164,7 +168,7 @@ class Translations:
         # A chooser, too, may leave itself out of its links.
         if default is None and url in self._defaults and url not in self._pages:
             default = url
-        versions = [url] if url in self._pages else self._versions(url)
+        versions = (url,) if url in self._pages else self._versions(url)
         if default is None or not versions:
             return
         page = self._pages[versions[0]]
@@ -178,16 +182,15 @@ class Translations:
             self._cultures[default] = hreflang.DEFAULT
 
 
-def _codes_by_url(links: Mapping[str, Sequence[Link]]) -> dict[str, list[str]]:
+def _codes_by_url(links: Mapping[str, tuple[Link, ...]]) -> dict[str, list[str]]:
     """The language codes of each URL that has any: those that it gives itself, else those that others give it."""
-    own: dict[str, list[str]] = defaultdict(list)
+    own = {
+        url: [code for code, href in said if href == url and code != hreflang.DEFAULT] for url, said in links.items()
+    }
     by_others: dict[str, Counter[str]] = defaultdict(Counter)
-    for url, said in links.items():
+    for said, entries in Counter(links.values()).items():
         for code, href in said:
-            if code == hreflang.DEFAULT:
-                continue
-            if href == url:
-                own[href].append(code)
-            else:
-                by_others[href][code] += 1
-    return {href: [code for code, _ in codes.most_common()] for href, codes in by_others.items()} | own
+            if code != hreflang.DEFAULT and not own.get(href):
+                by_others[href][code] += entries
+    likeliest_first = {href: [code for code, _ in codes.most_common()] for href, codes in by_others.items()}
+    return likeliest_first | {url: codes for url, codes in own.items() if codes}

@@ -123,8 +123,3 @@ def _module(name: str, folder: Path) -> ModuleType:
             del sys.modules[name]
         raise
     return module
-
-
-def read_function(feed: Feed, reference: str, folder: Path) -> None:
-    with _users_code(reference, folder):
-        emit_value(feed, _function(reference, folder)(), reference)

@@ -26,7 +26,9 @@ def reader(site: Site, name: str, cultures: Mapping[str, Culture], *, batch_size
         site.database_url(database)  # a variable that is not set is an error now, not in the middle of a run
         return partial(sql.read_query, site=site, database=database, query=query, batch_size=batch_size)
     if source.python:
-        return partial(python.read_function, reference=source.python, folder=site.file.parent)
+        return python.function_reader(site, name, {})
+    if source.asset:
+        raise python.only_in_dagster(site, name, f"the asset {source.asset}")
     if source.pages is not None:
         return partial(_read_pages, source=source)
     return _file_reader(site, name, cultures)

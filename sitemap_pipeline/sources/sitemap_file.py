@@ -3,7 +3,6 @@
 Each URL makes one row, with all that any of the files says of it.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import urljoin
@@ -130,7 +129,8 @@ def _row_keys(rows: pl.DataFrame) -> pl.Series:
     return rows["loc"].fill_null("line " + rows["line"].cast(pl.String))
 
 
-def _links_by_url(rows: pl.DataFrame, origin: str) -> dict[str, list[Link]]:
+def _links_by_url(rows: pl.DataFrame, origin: str) -> dict[str, tuple[Link, ...]]:
+    """The links of each URL that has any. The versions of a page mostly have the same, and share them in memory."""
     links = rows.select("loc", "links").drop_nulls().explode("links").drop_nulls()
     parts = links["links"].str.splitn(" ", 2).struct.rename_fields(["code", "href"]).struct.unnest()
     hrefs = parts["href"]
@@ -139,10 +139,10 @@ def _links_by_url(rows: pl.DataFrame, origin: str) -> dict[str, list[Link]]:
         pairs = zip(links["loc"].filter(is_relative), hrefs.filter(is_relative), strict=True)
         hrefs = hrefs.clone().scatter(is_relative.arg_true(), [_resolved(loc, href) for loc, href in pairs])
     codes = parts["code"].str.to_lowercase().str.replace_all("_", "-", literal=True)
-    found = defaultdict(list)
-    for loc, code, href in zip(links["loc"], codes, _normalised(hrefs, origin), strict=True):
-        found[loc].append(Link(code, href))
-    return found
+    links = links.with_columns(links=codes + " " + _normalised(hrefs, origin))
+    texts = links.group_by("loc", maintain_order=True).agg(pl.col("links").str.join("\0"))
+    distinct = {text: tuple(Link(*link.split(" ", 1)) for link in text.split("\0")) for text in texts["links"].unique()}
+    return {loc: distinct[text] for loc, text in texts.iter_rows()}
 
 
 def _resolved(base: str, reference: str) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import polars as pl
 from lxml import etree
@@ -14,15 +13,14 @@ from sitemap_pipeline.validation.findings import Finding, capped
 from sitemap_pipeline.validation.schema_errors import schema_findings
 from sitemap_pipeline.validation.values import HOST, ValueChecker
 
-__all__ = ["BARE_AMPERSAND", "ENTRIES", "HOST", "Document", "check_tree", "parse", "read_tree", "select"]
+__all__ = ["BARE_AMPERSAND", "ENTRIES", "HOST", "LASTMOD", "LOC", "Document", "check_tree", "parse", "read_tree"]
 
 _EXTENSIONS = {"links": pl.String, "own": pl.UInt32, "all_links": pl.UInt32, "news_date": pl.String, "media": pl.String}
 ENTRIES = {"line": pl.UInt32, "loc": pl.String, **_EXTENSIONS}
 """The columns of a file's entries. `Extensions` describes those after `loc`."""
 
+LOC, LASTMOD = f"{{{xml.SITEMAP}}}loc", f"{{{xml.SITEMAP}}}lastmod"
 BARE_AMPERSAND = re.compile(rb"&(?!#?\w+;)")
-
-_ENTRY_OF = {"urlset": "url", "sitemapindex": "sitemap"}
 
 
 @dataclass
@@ -33,6 +31,8 @@ class Document:
     """urlset or sitemapindex; empty if the file is neither."""
     entries: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=ENTRIES))
     findings: list[Finding] = field(default_factory=list)
+    lastmods: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+    """The text of each `lastmod`, in the file's order."""
 
 
 def parse(data: bytes, file: str) -> Document:
@@ -49,7 +49,7 @@ def read_tree(data: bytes, file: str) -> etree._Element | Finding:
     except etree.XMLSyntaxError as error:
         return _syntax_finding(data, file, error)
     kind, line = str(root.tag).rpartition("}")[2], root.sourceline or 1
-    if kind not in _ENTRY_OF:
+    if kind not in ("urlset", "sitemapindex"):
         return Finding("schema", file, line, f"the root is <{kind}>, not <urlset> or <sitemapindex>")
     if root.tag != f"{{{xml.SITEMAP}}}{kind}":
         return Finding("namespace", file, line, f"<{kind}> is not in the namespace {xml.SITEMAP}")
@@ -58,25 +58,30 @@ def read_tree(data: bytes, file: str) -> etree._Element | Finding:
 
 def check_tree(root: etree._Element, file: str, found_so_far: Iterable[Finding]) -> Document:
     """Applies our own rules to a tree that the schemas have judged."""
-    kind = etree.QName(root).localname
     checker = ValueChecker(file)
-    locs = select(root, f"own:{_ENTRY_OF[kind]}/own:loc")
-    lines = pl.Series([loc.sourceline for loc in locs], dtype=pl.UInt32)
-    entries = pl.DataFrame({"line": lines, "loc": checker.urls(locs)})
-    checker.dates(select(root, "*/own:lastmod"))
-    if select(root, "count(*/*) > count(*/own:*)"):
-        pairs = zip(locs, entries["loc"], strict=True)
-        found = [check_extensions(loc.getparent(), url, checker) for loc, url in pairs]
-        entries = entries.hstack(pl.DataFrame(found, schema=_EXTENSIONS, orient="row"))
+    lines = pl.Series([loc.sourceline for loc in root.iter(LOC)], dtype=pl.UInt32)
+    entries = pl.DataFrame({"line": lines, "loc": checker.urls(root, LOC)})
+    lastmods = checker.dates(root, LASTMOD)
+    # Most files have no extensions, and then Python need not visit their entries one by one.
+    if root.xpath("count(descendant::*) > count(descendant::own:*)", namespaces={"own": xml.SITEMAP}):
+        entries = _with_extensions(entries, root, checker)
     else:
         nothing = Extensions()._asdict()
         entries = entries.with_columns(pl.lit(nothing[name], dtype).alias(name) for name, dtype in _EXTENSIONS.items())
-    return Document(kind, entries, capped([*_prolog_findings(root, file), *found_so_far, *checker.findings]))
+    findings = capped([*_prolog_findings(root, file), *found_so_far, *checker.findings])
+    return Document(etree.QName(root).localname, entries, findings, lastmods)
 
 
-def select(root: etree._Element, path: str) -> Any:
-    """The result of an XPath, in which `own` is the sitemap namespace."""
-    return root.xpath(path, namespaces={"own": xml.SITEMAP}, smart_strings=False)
+def _with_extensions(entries: pl.DataFrame, root: etree._Element, checker: ValueChecker) -> pl.DataFrame:
+    """Adds each entry's extensions, and drops a `loc` that is not an entry's, such as one inside an image."""
+    is_entry, found = [], []
+    for loc, url in zip(root.iter(LOC), entries["loc"], strict=True):
+        entry = next(loc.iterancestors())
+        is_entry.append(entry.getparent() is root)
+        if is_entry[-1]:
+            found.append(check_extensions(entry, url, checker))
+    entries = entries.filter(pl.Series(is_entry, dtype=pl.Boolean))
+    return entries.hstack(pl.DataFrame(found, schema=_EXTENSIONS, orient="row"))
 
 
 def _prolog_findings(root: etree._Element, file: str) -> Iterator[Finding]:

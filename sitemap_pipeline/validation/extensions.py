@@ -61,7 +61,7 @@ def check_extensions(entry: etree._Element, loc: str, checker: ValueChecker) -> 
         checker.note("limit", entry, f"{images:,} images on one page, and the limit is {limits.IMAGES_PER_PAGE:,}")
     if not links:
         return Extensions(news_date=news_date, media=media)
-    text = "".join(links[code] for code in sorted(links, key=hreflang.link_order))
+    text = "".join(links[code] for code in _in_link_order(tuple(links)))
     return Extensions(text, text.count(f'href="{xml.escape(loc)}"'), len(links), news_date, media)
 
 
@@ -71,12 +71,13 @@ def _check_link(link: etree._Element, links: dict[str, str], checker: ValueCheck
     if code is None or link.get("rel") != "alternate":
         return
     href = checker.url(link, "href")
-    if not _is_code(code):
+    folded, start, is_valid = _read_code(code)
+    if not is_valid:
         hint = f"; try {suggestion}" if (suggestion := hreflang.suggest(code)) else ""
         checker.note("hreflang-code", link, f'"{code[:40]}" is not an hreflang code{hint}')
-    elif code.lower() in links:
+    elif folded in links:
         checker.note("hreflang-code", link, f'"{code}" appears twice on one page')
-    links[code.lower()] = _link_start(code) + xml.escape(href) + hreflang.LINK_END
+    links[folded] = start + xml.escape(href) + hreflang.LINK_END
 
 
 def _check_video(video: etree._Element, loc: str, checker: ValueChecker) -> None:
@@ -105,10 +106,13 @@ def _check_not_empty(extension: etree._Element, checker: ValueChecker) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _is_code(code: str) -> bool:
-    return "_" not in code and (code.lower() == hreflang.DEFAULT or hreflang.canonical(code) is not None)
+def _read_code(code: str) -> tuple[str, str, bool]:
+    """An hreflang code in lower case, the start of a link with it as we write one, and whether it is valid."""
+    canonical = hreflang.canonical(code)
+    is_valid = "_" not in code and (canonical is not None or code.lower() == hreflang.DEFAULT)
+    return code.lower(), hreflang.link_start(canonical or xml.escape(code.lower())), is_valid
 
 
 @lru_cache(maxsize=1024)
-def _link_start(code: str) -> str:
-    return hreflang.link_start(hreflang.canonical(code) or xml.escape(code.lower()))
+def _in_link_order(codes: tuple[str, ...]) -> list[str]:
+    return sorted(codes, key=hreflang.link_order)

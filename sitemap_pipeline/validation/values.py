@@ -1,7 +1,8 @@
 """Checks the URLs and dates in one file, more strictly than a schema can."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from itertools import compress
 
 import polars as pl
 from lxml import etree
@@ -41,19 +42,22 @@ class ValueChecker:
             self.note("date", element, f'"{date[:200]}" is not a W3C date')
         return date
 
-    def urls(self, elements: Sequence[etree._Element]) -> pl.Series:
-        return _in_bulk(elements, _ENCODED_URL, self.url)
+    def urls(self, root: etree._Element, tag: str) -> pl.Series:
+        """Checks every element of this name below the root."""
+        return _in_bulk(root, tag, _ENCODED_URL, self.url)
 
-    def dates(self, elements: Sequence[etree._Element]) -> pl.Series:
-        return _in_bulk(elements, _W3C_DATE, self.date)
+    def dates(self, root: etree._Element, tag: str) -> pl.Series:
+        """Checks every element of this name below the root."""
+        return _in_bulk(root, tag, _W3C_DATE, self.date)
 
 
 def _in_bulk(
-    elements: Sequence[etree._Element], right: re.Pattern[str], check: Callable[[etree._Element], str]
+    root: etree._Element, tag: str, right: re.Pattern[str], check: Callable[[etree._Element], str]
 ) -> pl.Series:
     """The elements' values. Polars passes those that are right as they stand, and `check` gets the others."""
-    values = pl.Series([element.text for element in elements], dtype=pl.String)
-    others = (~values.str.contains(f"^(?:{right.pattern})$").fill_null(False)).arg_true()
-    if others.is_empty():
+    values = pl.Series([element.text or "" for element in root.iter(tag)], dtype=pl.String)
+    is_right = values.str.contains(f"^(?:{right.pattern})$")
+    if is_right.all():
         return values
-    return values.scatter(others, [check(elements[at]) for at in others])
+    others = compress(root.iter(tag), ~is_right)
+    return values.scatter((~is_right).arg_true(), [check(element) for element in others])

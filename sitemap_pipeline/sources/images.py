@@ -15,7 +15,7 @@ TOO_MANY = f"images has over {limits.IMAGES_PER_PAGE:,} URLs"
 
 _START, _END = "<image:image><image:loc>", "</image:loc></image:image>"
 # What databases, spreadsheets and programs write where there is no value.
-_NOTHING = r"(?i)^(?:null|none|nil|nan|na|undefined|false|0|#?n/a|\\n|-+)$"
+NOTHING = r"(?i)^(?:null|none|nil|nan|na|undefined|false|0|#?n/a|\\n|-+)$"
 
 
 def images(column: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -27,7 +27,7 @@ def images(column: pl.Series) -> tuple[pl.Series, pl.Series]:
         lists = as_lists(text)
         is_unreadable = text.is_not_null() & lists.is_null()
     found = pl.DataFrame({"url": lists.list.head(limits.IMAGES_PER_PAGE)}).with_row_index("row").explode("url")
-    found = found.with_columns(url=present(found["url"])).filter(~pl.col("url").str.contains(_NOTHING))
+    found = found.with_columns(url=present(found["url"])).filter(~pl.col("url").str.contains(NOTHING))
     locations, is_bad = _locations(found["url"])
     joined = found.with_columns(url=locations).filter(~is_bad).group_by("row", maintain_order=True).agg("url")
     written = pl.repeat(None, len(column), dtype=pl.String, eager=True)

@@ -11,10 +11,12 @@ from uuid import uuid4
 
 import polars as pl
 import pytest
+from sqlalchemy.dialects import registry
 
 from sitemap_pipeline.config.loading import load_site
 from sitemap_pipeline.errors import ConfigError, SitemapError, SourceError
 from sitemap_pipeline.sources import sql
+from sitemap_pipeline.sources.cursors import changes_reader
 from sitemap_pipeline.sources.feed import batches
 from sitemap_pipeline.sources.frames import as_text
 from sitemap_pipeline_tests.support.databases import empty_database, execute, without_catalogue
@@ -109,10 +111,30 @@ def test_mariadbs_password_and_options(shop, mariadb):
     for option, cause in [
         ("ssl-mode=REQUIRED", "SSL is required"),
         ("ssl-mode=maybe", "ssl-mode must be"),
+        ("ssl-ca=none.pem", "none.pem, which is not a file"),
         ("useSSL=true", "does not know the option 'useSSL'"),
     ]:
         with pytest.raises(SourceError, match=cause):
             rows(shop, f"{url}?{option}", "select 1")
+
+
+@pytest.mark.parametrize(("limit", "expected"), [("", [(1, 3), (2, 2), (3, 1)]), ("limit 2", [(1, 3), (2, 2)])])
+def test_a_mariadb_variable_counts_rows_in_the_querys_order(shop, mariadb, limit, expected):
+    execute(mariadb, "create table t (id int primary key, at timestamp null)", "insert into t(id) values (1), (2), (3)")
+    query = f"select cast(@n := ifnull(@n, 0) + 1 as signed) place, id, at from t order by id desc {limit}"
+    assert rows(shop, mariadb, query).select("place", "id").rows() == expected
+
+
+def test_any_other_dialect_is_read_in_the_standard_way(shop, mariadb):
+    registry.register("other", "sqlalchemy.dialects.mysql.pymysql", "dialect")
+    execute(mariadb, "create table items as select 1 id, '5%' slug, 7 changed union select 2, 'b', 900")
+    url = mariadb.replace("mariadb:", "other:") + "?sql_mode=ANSI_QUOTES"
+    assert rows(shop, url, "select slug from items where slug like '%5%';").item() == "5%"
+    with pytest.raises(SourceError, match="holds DELETE"):
+        rows(shop, url, "select 1 delete from items commit")
+    shop.site({"incremental": {"cursor": "changed"}}, databases={"main": url})
+    read = changes_reader(load_site(shop.file), "items", "number 900", batch_size=100)
+    assert [slug for batch in batches(read, timeout=60, waiting=lambda: None) for slug in batch["slug"]] == ["b"]
 
 
 def test_duckdbs_file_and_the_files_that_it_reads_are_beside_the_site_file(shop, duckdb, tmp_path_factory, monkeypatch):

@@ -52,7 +52,7 @@ class Database:
 
     syntax = Syntax(
         strings=(quoted("'"), quoted('"'), quoted("`")),
-        writing_words=("into", "insert", "update", "delete", "merge", "drop", "alter", "create", "exec", "commit"),
+        writing_words=("into", "insert", "update", "delete", "drop", "alter", "create", "exec", "execute", "commit"),
     )
 
     def __init__(self, url: sa.URL, folder: Path) -> None:
@@ -101,9 +101,10 @@ class Database:
         return description
 
     def columns(self, query: str) -> list[Column]:
-        kinds = {self.driver.loaded_dbapi.NUMBER: Kind.NUMBER, self.driver.loaded_dbapi.DATETIME: Kind.LOCAL_TIME}
+        """The query's columns. A standard driver cannot tell times with a zone from those without."""
+        kinds = [(self.driver.loaded_dbapi.NUMBER, Kind.NUMBER), (self.driver.loaded_dbapi.DATETIME, Kind.LOCAL_TIME)]
         return [
-            Column(name, next((kind for group, kind in kinds.items() if group == type_code), Kind.OTHER))
+            Column(name, next((kind for group, kind in kinds if group == type_code), Kind.OTHER))
             for name, type_code, *_ in self.description(query)
         ]
 

@@ -38,6 +38,7 @@ _SELECTED = {
     _JSON: "case when json_type({0}) <> 'NULL' then json_unquote({0}) end",
 }
 _UUID_BYTES = 16
+_ALL_ROWS = 2**63 - 1
 
 _TLS_MODES: dict[str, dict[str, object]] = {
     "required": {"verify_mode": False, "check_hostname": False},
@@ -54,6 +55,9 @@ class MariaDB(Database):
         if url.get_driver_name() == "pymysql":
             self._tls_mode = str(options.pop("ssl_mode", "preferred")).lower()
             options.setdefault("connect_timeout", str(CONNECT_SECONDS))
+        for option in ("ssl_ca", "ssl_cert", "ssl_key"):
+            if option in options and not Path(str(options[option])).is_file():
+                raise FileNotFoundError(f"its {option} is {options[option]}, which is not a file")
         super().__init__(url.set(query=options), folder)
 
     def open(self) -> None:
@@ -115,6 +119,9 @@ class MariaDB(Database):
         names = column_names(column[0] for column in description)
         if any(column[1] in _SELECTED for column in description):
             selected = [_SELECTED.get(column[1], "{0}").format(self.quote(column[0])) for column in description]
+            if ":=" in query:
+                # A variable that counts rows depends on their order, which a subquery keeps only with a limit.
+                query = f"({query}) limit {_ALL_ROWS}"
             query = f"select {', '.join(selected)} from ({query}) pages"
         cursor = self.execute(query, value)
         try:

@@ -1,0 +1,135 @@
+"""Visit a list of pages politely: as robots.txt allows, a few at once, and no more once the site has had enough."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import cache, partial
+
+from sitemap_pipeline.config.delivery import PageChecks
+from sitemap_pipeline.config.types import host_of
+from sitemap_pipeline.errors import printable
+from sitemap_pipeline.generation.run import Progress
+from sitemap_pipeline.protocol import urls
+from sitemap_pipeline.publication.manifest import Manifest
+from sitemap_pipeline.watching.fetching import Fetcher
+from sitemap_pipeline.watching.judging import Judgement, Outcome, judge_page
+from sitemap_pipeline.watching.robots_file import RobotsFile, read_robots
+
+AGENT = "sitemap-pipeline-pages"
+MOST_UNANSWERED_IN_A_ROW = 20
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How fast pages are requested, and for how long."""
+
+    at_once: int
+    pause_seconds: float
+    """The least time from the start of one request to the start of the next."""
+    page_seconds: float
+    """The longest that one page may take."""
+    allowance_seconds: float
+    """All the visits together may take this long for each page, or `least_total_seconds` if that is more."""
+    least_total_seconds: float = 120
+
+
+PACE = Pace(at_once=4, pause_seconds=0.05, page_seconds=10, allowance_seconds=0.5)
+
+
+def visit_own_pages(
+    checks: PageChecks, manifest: Manifest, page_urls: Sequence[str], progress: Progress
+) -> dict[str, Judgement]:
+    """Judge some of a set's pages. Only the hosts of that set are asked."""
+    hosts = [host_of(origin) for origin in manifest.origins()]
+    with Fetcher(hosts, agent=AGENT, connect_to=checks.connect_to) as fetcher:
+        return Visits(fetcher, PACE, cache(partial(read_robots, fetcher)), progress).judge(page_urls)
+
+
+class Visits:
+    """One round of requests for pages. `robots_of` gives an origin's robots.txt, and is asked for each page."""
+
+    def __init__(
+        self, fetcher: Fetcher, pace: Pace, robots_of: Callable[[str], RobotsFile], progress: Progress
+    ) -> None:
+        self._fetcher = fetcher
+        self._pace = pace
+        self._robots_of = robots_of
+        self._progress = progress
+        self._judgements: dict[str, Judgement] = {}
+        self._running: set[Future[Judgement]] = set()
+        self._left_alone: dict[str, str] = {}
+        """The origins that get no more requests, each with the reason."""
+        self._unanswered_in_a_row: Counter[str] = Counter()
+        self._last_start: dict[str, float] = {}
+
+    def judge(self, page_urls: Sequence[str]) -> dict[str, Judgement]:
+        """Request the pages in this order, and return a judgement for every one, requested or not."""
+        seconds = max(self._pace.least_total_seconds, self._pace.allowance_seconds * len(page_urls))
+        deadline = time.monotonic() + seconds
+        with ThreadPoolExecutor(self._pace.at_once) as threads:
+            for url in dict.fromkeys(page_urls):
+                self._progress(f"{len(self._judgements):,} of {len(page_urls):,} pages checked")
+                self._collect(leaving=self._pace.at_once - 1)
+                if obstacle := self._obstacle(url, deadline) or self._wait_for_turn(url, deadline):
+                    self._judgements[url] = Judgement(url, Outcome.NOT_REQUESTED, printable(obstacle))
+                else:
+                    self._running.add(threads.submit(judge_page, self._fetcher, url, seconds=self._pace.page_seconds))
+            self._collect(leaving=0)
+        return self._judgements
+
+    def _obstacle(self, url: str, deadline: float) -> str | None:
+        """Say why a page may not be requested."""
+        origin = _origin_of(url)
+        if not origin or not self._fetcher.may_ask(url):
+            return "the host is not one that was given"
+        if time.monotonic() > deadline:
+            return "the time for the check ran out"
+        robots = self._robots_of(origin)
+        if robots.unreadable:
+            return f"{robots.url} could not be read: {robots.unreadable}"
+        if not robots.allows(url, self._fetcher.agent):
+            return f"{robots.url} disallows it for {self._fetcher.agent}"
+        return self._left_alone.get(origin)
+
+    def _wait_for_turn(self, url: str, deadline: float) -> str | None:
+        """Wait until a page may be requested, or say why that time will not come."""
+        origin = _origin_of(url)
+        turn = 0.0
+        if self._last_start:
+            turn = max(self._last_start.values()) + self._pace.pause_seconds
+        if origin in self._last_start:
+            turn = max(turn, self._last_start[origin] + self._robots_of(origin).crawl_delay(self._fetcher.agent))
+        if turn > deadline:
+            return "the time for the check ran out"
+        time.sleep(max(turn - time.monotonic(), 0))
+        self._last_start[origin] = time.monotonic()
+        self._collect(leaving=self._pace.at_once)
+        return self._left_alone.get(origin)
+
+    def _collect(self, *, leaving: int) -> None:
+        """Take in the requests that have ended, and wait until no more than `leaving` are running."""
+        while True:
+            for future in [each for each in self._running if each.done()]:
+                self._running.remove(future)
+                self._record(future.result())
+            if len(self._running) <= leaving:
+                return
+            wait(self._running, return_when=FIRST_COMPLETED)
+
+    def _record(self, judgement: Judgement) -> None:
+        origin = _origin_of(judgement.url)
+        self._judgements[judgement.url] = judgement
+        if judgement.outcome is Outcome.TURNED_AWAY:
+            self._left_alone[origin] = f"{origin} asked us to come back later"
+        elif judgement.outcome is Outcome.NO_ANSWER:
+            self._unanswered_in_a_row[origin] += 1
+            if self._unanswered_in_a_row[origin] >= MOST_UNANSWERED_IN_A_ROW:
+                self._left_alone[origin] = f"{origin} failed {MOST_UNANSWERED_IN_A_ROW} requests in a row"
+        else:
+            self._unanswered_in_a_row[origin] = 0
+
+
+def _origin_of(url: str) -> str:
+    return urls.split(url)[0] or ""

@@ -1,0 +1,112 @@
+import pytest
+
+from sitemap_pipeline.errors import Refused
+from sitemap_pipeline.generation import building, releasing
+from sitemap_pipeline.watching import new_pages
+from sitemap_pipeline.watching.health import check_health
+from sitemap_pipeline.watching.new_pages import check_new_pages
+from sitemap_pipeline_tests.support.shop import EN_DE
+from sitemap_pipeline_tests.support.website import DEAD, GOOD, page, redirect
+
+
+def paths(ids):
+    return [f"/p/{number}" for number in ids]
+
+
+def checked(shop, **options):
+    return check_new_pages(shop.validated(**options), shop.receipt)
+
+
+def test_a_wrong_template_is_refused_and_no_other_run_can_publish_its_reads(shop, web):
+    web.has(paths(range(15)))
+    shop.ids(range(15)).generate().site({"path": "/product/{slug}"}, page_checks=web.checks())
+    example = r"10 of 10 new pages failed, such as https://example.com/product/(\d+) \(row \1\): it answers 404"
+    with pytest.raises(Refused, match=example):
+        checked(shop).demand_pass()
+    with pytest.raises(Refused, match="refused that read"):
+        releasing.publish_set(shop.begin(), shop.receipt)
+    with pytest.raises(Refused, match="refused that read"):
+        building.build_set(shop.begin(), shop.candidate.reads)
+    assert shop.paths() == sorted(paths(range(15)))
+
+
+def test_a_first_publication_is_checked_and_a_second_try_gets_the_same_pages(shop, web):
+    shop.ids(range(100)).site(page_checks=web.checks())
+    assert checked(shop).problems
+    first = web.take_paths()
+    assert checked(shop).problems
+    assert sorted(web.take_paths()) == sorted(first)
+
+
+def test_only_new_urls_are_requested(shop, web):
+    shop.ids(range(0, 600, 2)).site(page_checks=web.checks(), settings={"urls_per_file": 100}).generate()
+    assert checked(shop).samples == []
+    assert web.requests == []
+    web.has(paths([1, 301, 999]))
+    answer = checked(shop.ids([*range(0, 600, 2), 1, 301, 999]))
+    assert (answer.problems, answer.warnings) == ([], [])
+    assert sorted(web.take_paths()) == paths([1, 301, 999])
+
+
+def test_only_the_sampled_files_are_read(shop, web, monkeypatch):
+    shop.ids([0]).site(page_checks=web.checks(sample=2), settings={"urls_per_file": 100}).generate()
+    read, original = [], new_pages.published_entries
+    monkeypatch.setattr(new_pages, "published_entries", lambda *given: read.append(given) or original(*given))
+    checked(shop.ids(range(1000)))
+    assert len(read) == len(web.take_paths()) == 2
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [DEAD, redirect("/"), page('<meta name="robots" content="noindex">'), page('<link rel="canonical" href="/">')],
+)
+def test_the_allowed_share_passes_with_a_warning_and_one_page_more_does_not(shop, web, bad):
+    web.has(paths(range(10))).has(paths([3, 4]), bad)
+    answer = checked(shop.ids(range(10)).site(page_checks=web.checks()))
+    answer.demand_pass()
+    assert "2 of 10 new pages failed" in answer.warnings[0]
+    web.has(paths([5]), bad)
+    assert "3 of 10 new pages failed" in checked(shop).problems[0]
+
+
+def test_a_small_source_is_judged_by_itself(shop, web):
+    web.has(paths(range(100)))
+    sources = {"items": {"query": "select * from items", "key": "id", "path": "/p/{slug}"}, "static": {"pages": ["/a"]}}
+    (problem,) = checked(shop.ids(range(100)).site(page_checks=web.checks(), sources=sources)).problems
+    assert problem.startswith('Source "static": 1 of 1')
+
+
+@pytest.mark.parametrize(("percent", "problems"), [(60, ['Source "items" in de: 5 of 5']), (100, [])])
+def test_a_culture_whose_pages_are_all_bad_is_refused_by_itself(shop, web, percent, problems):
+    web.has(paths(range(50)))
+    shop.ids(range(50)).site(cultures=EN_DE, page_checks=web.checks(max_failed_percent=percent))
+    assert [problem.partition(" new")[0] for problem in checked(shop).problems] == problems
+
+
+@pytest.mark.parametrize("where", ["otherwise", "robots"])
+@pytest.mark.parametrize("answer", [(503, {}, b""), (429, {}, b""), lambda stream: None])
+def test_a_site_that_is_down_or_limits_us_is_a_warning(shop, web, where, answer):
+    web.has(["/robots.txt"] if where == "robots" else paths(range(10)), answer)
+    run = shop.ids(range(10)).site(page_checks=web.checks()).validated()
+    found = check_new_pages(run, shop.receipt)
+    found.demand_pass()
+    assert "10 of 10 pages were not checked" in found.warnings[0]
+    assert releasing.publish_set(run, shop.receipt)
+
+
+def test_one_dead_page_on_a_failing_site_is_no_verdict_but_many_are(shop, web):
+    web.otherwise = (500, {}, b"")
+    shop.ids(range(18)).site(page_checks=web.checks(sample=18))
+    web.has(paths([0]), DEAD)
+    assert not checked(shop).problems
+    web.has(paths(range(3)), DEAD)
+    assert checked(shop).problems
+
+
+def test_nothing_is_requested_unless_the_site_file_asks(shop, web):
+    web.otherwise = GOOD
+    shop.ids(range(3)).site(settings={"canonical_origin": f"http://{web.address}"})
+    assert checked(shop) is None
+    assert check_health(shop.generate().home, print) is None
+    assert checked(shop.ids(range(6)).site(page_checks=web.checks(before_publishing=False)), allow_drop=True) is None
+    assert web.requests == []

@@ -137,7 +137,7 @@ def test_a_passing_fault_at_the_flip_publishes_once(s3, fault):
         if fault in ("409", "503"):
             return error(int(fault), "ConditionalRequestConflict" if fault == "409" else "SlowDown")
         s3.passed(request)
-        return time.sleep(2.5 * (fault == "timed out after"))
+        return time.sleep(2.5 if fault == "timed out after" else 0)
 
     s3.answer = once
     assert s3.shop.generate().paths() == ["/p/2"]

@@ -165,7 +165,7 @@ def nginx(server_block, port):
     """One worker, with this inside its `http` block."""
     with _folder() as (folder, _):
         temporary = "".join(f"{k}_temp_path {folder};" for k in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        user = "user root;" * (os.geteuid() == 0)
+        user = "user root;" if os.geteuid() == 0 else ""
         (folder / "nginx.conf").write_text(
             f"{user} daemon off; worker_processes 1; pid {folder}/pid; error_log stderr; events {{}}\n"
             f"http {{ access_log off; {temporary}\n{server_block}\n}}"

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sitemap_pipeline.cli.options import AsJson, SiteFile, SiteFiles, home_of, homes_of
+from sitemap_pipeline.cli.options import AsJson, SiteFile, SiteFiles, site_store_of, site_stores_of
 from sitemap_pipeline.cli.output import counted, progress, report, say, show_source_problems, warn
 from sitemap_pipeline.errors import ConfigError
 
@@ -32,17 +32,19 @@ def init(
 @app.command()
 def check(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Check the site file, databases and store, and preview each source. Publishes nothing."""
-    home = home_of(site)
+    site_store = site_store_of(site)
     from sitemap_pipeline.inspection.preview import PREVIEW_ROWS, check_site
 
     with progress():
-        found, status = check_site(home)
+        found, status = check_site(site_store)
 
     def show(found: dict[str, Any]) -> None:
         say(f"Store: {found['store']['location']} ({'ok' if found['store']['ok'] else 'failed'})")
         say(f"Cultures: {', '.join(found['cultures'])}")
         for source in found["sources"]:
-            rows = "the first " * (source["rows_read"] >= PREVIEW_ROWS) + counted(source["rows_read"], "row")
+            rows = counted(source["rows_read"], "row")
+            if source["rows_read"] >= PREVIEW_ROWS:
+                rows = f"the first {rows}"
             say(f"{source['name']}: " + (f"{counted(source['urls'], 'URL')} from {rows}" if source["ok"] else "failed"))
             for url in source["first_urls"]:
                 say(f"  {url}")
@@ -63,14 +65,34 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Port = 8000,
     workers: Annotated[int, typer.Option(min=1, help="Server processes.")] = 1,
+    access_log: Annotated[
+        bool, typer.Option("--access-log", help="Write one JSON line a request to standard output.")
+    ] = False,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65_535, help="Serve /metrics for Prometheus on this port.")
+    ] = None,
+    metrics_host: Annotated[str | None, typer.Option(help="The address for /metrics. Defaults to --host.")] = None,
 ) -> None:
     """Serve robots.txt and the published sitemaps."""
+    from sitemap_pipeline.protocol import urls
+    from sitemap_pipeline.publication import public_names
     from sitemap_pipeline.serving import server
 
-    homes_of(site)
-    address = server.free_address(host, port)
-    warn(f"Serving http://{host}:{port}/robots.txt and http://{host}:{port}/sitemap.xml")
-    server.serve(address=address, port=port, workers=workers)
+    if metrics_port == port:
+        raise ConfigError(f"--metrics-port and --port are both {port}. Metrics need a port of their own.")
+    if metrics_host and not metrics_port:
+        raise ConfigError("--metrics-host needs --metrics-port.")
+    site_stores = site_stores_of(site)
+    public = server.free_address(host, port)
+    metrics = server.free_address(metrics_host or host, metrics_port) if metrics_port else None
+    first = site_stores[0].site
+    paths = [public_names.path_of(urls.encode(first.base_path), first.index.name)]
+    if not first.base_path:
+        paths.insert(0, public_names.ROBOTS_PATH)
+    warn("Serving " + " and ".join(f"http://{host}:{port}{path}" for path in paths))
+    if metrics:
+        warn(f"Metrics are at http://{metrics_host or host}:{metrics_port}/metrics")
+    server.serve(site_stores, public, workers=workers, metrics=metrics, access_log=access_log)
 
 
 @app.command()
@@ -82,13 +104,13 @@ def dev(
     """Run Dagster's UI and daemon and the public app together, on loopback."""
     from sitemap_pipeline.serving import server
 
-    homes = homes_of(site)
+    site_stores = site_stores_of(site)
     for each in (port, ui_port):
         server.free_address("127.0.0.1", each)
     from sitemap_pipeline.orchestration.dev import run_dev
 
     warn(f"Dagster's UI will be at http://127.0.0.1:{ui_port} in a few seconds. Stop all with Ctrl-C.")
-    run_dev(homes, port=port, ui_port=ui_port)
+    run_dev(site_stores, port=port, ui_port=ui_port)
 
 
 @app.command()
@@ -96,7 +118,7 @@ def worker(site: SiteFiles = None) -> None:
     """Run a Celery worker, on the broker in SITEMAP_CELERY_BROKER."""
     from sitemap_pipeline.config.loading import BROKER_VARIABLE
 
-    homes_of(site)
+    site_stores_of(site)
     if not os.environ.get(BROKER_VARIABLE):
         raise ConfigError(f"Set {BROKER_VARIABLE} to the broker's URL, such as redis://127.0.0.1:6379/0.")
     from sitemap_pipeline.orchestration.celery_app import run_worker
@@ -107,7 +129,7 @@ def worker(site: SiteFiles = None) -> None:
 @app.command()
 def home(site: SiteFile = None) -> None:
     """Prepare Dagster's home, for a webserver and daemon of your own, and print its path."""
-    first = homes_of(site)[0]
+    first = site_stores_of(site)[0]
     from sitemap_pipeline.orchestration.dagster_home import open_instance
 
     say(open_instance(first.site).root_directory)

@@ -87,7 +87,7 @@ def test_a_store_that_limits_the_writes_to_a_key_works(s3, monkeypatch):
     monkeypatch.setattr(time, "sleep", lambda seconds: written_lately.clear() if seconds >= 1 else None)
 
     def like_r2(request):
-        if request.method != "GET":
+        if request.method in ("PUT", "DELETE"):
             if request.path in written_lately:
                 return error(429, "TooManyRequests")
             written_lately.add(request.path)
@@ -158,7 +158,8 @@ def test_a_403_is_not_taken_for_nothing_published(s3):
     s3.answer = lambda request: error(403, "AccessDenied") if "settings.json" in request.path else s3.passed(request)
     with pytest.raises(StoreError, match="s3:ListBucket"):
         s3.shop.generate()
-    assert InProcess(s3.shop.home)("/robots.txt").status_code == 503
+    get = InProcess(s3.shop.home)
+    assert [get(path).status_code for path in ("/sitemap.xml", "/readyz", "/robots.txt")] == [503, 503, 200]
 
 
 def test_the_public_app_needs_only_to_read(s3):

@@ -1,11 +1,14 @@
 """The explain command."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sitemap_pipeline.cli.options import AsJson, SiteFile, home_of
+from sitemap_pipeline.cli.options import AsJson, SiteFile, site_store_of
 from sitemap_pipeline.cli.output import report, say
+
+if TYPE_CHECKING:
+    from sitemap_pipeline.inspection.explain import Explanation
 
 app = typer.Typer()
 
@@ -17,15 +20,16 @@ def explain(
     """Tell which file and row list a URL, or why it is left out."""
     from sitemap_pipeline.inspection.explain import explain
 
-    def show(found: dict[str, Any]) -> None:
-        if not found["listed"]:
-            say(f"{found['url']} is not listed. {found['reason']}")
-        else:
-            say(f"{found['url']} is listed in {found['file']}, line {found['line']}.")
-            say(found["entry"].replace("><", ">\n  <").replace("\n  </url>", "\n</url>"))
-        if found["news_file"]:
-            say(f"It is also in {found['news_file']}.")
-        for row in found["rows"]:
-            say(f"Source {row['source']}, {row['culture']}, row {row['key']}: {row['left_out'] or 'makes this URL'}")
+    report(explain(site_store_of(site), url), _show, as_json=as_json)
 
-    report(explain(home_of(site), url), show, as_json=as_json)
+
+def _show(found: "Explanation") -> None:
+    if found["entry"] is None:
+        say(f"{found['url']} is not listed. {found['reason']}")
+    else:
+        say(f"{found['url']} is listed in {found['file']}, line {found['line']}.")
+        say(found["entry"].replace("><", ">\n  <").replace("\n  </url>", "\n</url>"))
+    if found["news_file"]:
+        say(f"It is also in {found['news_file']}.")
+    for row in found["rows"]:
+        say(f"Source {row['source']}, {row['culture']}, row {row['key']}: {row['left_out'] or 'makes this URL'}")

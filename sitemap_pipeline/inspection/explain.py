@@ -1,150 +1,163 @@
 """`explain`: which file and row list a URL, or why it is left out."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple, TypedDict
 
 import polars as pl
 
-from sitemap_pipeline.chunks.windows import DISALLOWED, FOREIGN
 from sitemap_pipeline.errors import ConfigError, Refused
 from sitemap_pipeline.generation.building import source_pages
+from sitemap_pipeline.inspection.row_search import RowReport, RowSearch
 from sitemap_pipeline.parallel import in_parallel
-from sitemap_pipeline.protocol import limits, robots, urls
-from sitemap_pipeline.protocol.cultures import Culture, resolve_cultures
+from sitemap_pipeline.protocol import robots, urls
+from sitemap_pipeline.protocol.cultures import chooser_culture, resolve_cultures
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.publication.work import Part
-from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.parts import Parts
-from sitemap_pipeline.sources.paths import TOO_LONG
 from sitemap_pipeline.sources.unique_keys import DUPLICATE
-from sitemap_pipeline.validation.guards import enabled_pairs
+from sitemap_pipeline.store import Store
 from sitemap_pipeline.validation.scan import HEADER_LINES
 from sitemap_pipeline.validation.summaries import published_entries, published_hashes
 
-Row = dict[str, Any]
 MOST_ROWS = 20
 
 
-def explain(home: SiteStore, given: str) -> dict[str, Any]:
-    current = home.publications.current()
+class Explanation(TypedDict):
+    """Where a URL is listed, or why it is not. The source, culture and key are those of its row, if it has one."""
+
+    url: str
+    listed: bool
+    file: str | None
+    line: int | None
+    source: str | None
+    culture: str | None
+    key: str | None
+    entry: str | None
+    news_file: str | None
+    reason: str | None
+    rows: list[RowReport]
+
+
+class _Listing(NamedTuple):
+    """A URL's entry in a published file."""
+
+    chunk: Chunk
+    line: int
+    entry: str
+
+
+def explain(site_store: SiteStore, given: str) -> Explanation:
+    """Explain a URL, or a path on the canonical host, by the current publication."""
+    current = site_store.publications.current()
     if current is None:
         raise Refused("Nothing is published yet. Run `sitemap-pipeline generate` first.")
-    manifest, (origin, path) = current.manifest, urls.split(given)
+    manifest = current.manifest
+    origin, path = _parse(given, manifest.canonical_origin)
+    url = origin + path
+    listings = _listings(site_store.store, manifest, origin, url)
+    listing = next((each for each in listings if not each.chunk.news), None)
+    near = list(_rows(site_store, manifest, origin, path))
+    rows = [row for row in near if row["url"] == url]
+    if not rows and not listing and (same := [row["url"] for row in near if _differ_in_escapes(row["url"], url)]):
+        return explain(site_store, same[0])
+    found = Explanation(
+        url=url,
+        listed=listing is not None,
+        file=None,
+        line=None,
+        source=None,
+        culture=None,
+        key=None,
+        entry=None,
+        news_file=next((each.chunk.url for each in listings if each.chunk.news), None),
+        reason=None,
+        rows=rows[:MOST_ROWS],
+    )
+    if listing:
+        chunk, winner = listing.chunk, _mark_duplicates(rows, listing.chunk)
+        found.update(file=chunk.url, line=listing.line, entry=listing.entry, source=chunk.source, culture=chunk.culture)
+        found.update(key=winner["key"] if winner else None)
+    elif rows:
+        found.update(source=rows[0]["source"], culture=rows[0]["culture"], key=rows[0]["key"], reason=_reason(rows))
+    else:
+        hints = _hints(site_store, manifest, origin, path, near)
+        found.update(reason=" ".join(["No row of any published source makes this URL.", *hints]))
+    return found
+
+
+def _parse(given: str, canonical_origin: str) -> tuple[str, str]:
+    """The origin and the encoded path of what the user typed."""
+    origin, path = urls.split(given)
     if origin is None and not given.strip().startswith("/"):
         raise ConfigError(f'"{given}" is neither a URL nor a path. Start it with https:// or with /.')
-    origin = origin or manifest.canonical_origin
-    origin = manifest.canonical_origin.partition("//")[0] + origin if origin.startswith("//") else origin
-    url = origin + path
-
-    found = list(_listings(home, manifest, origin, url))
-    chunk, line, entry = next((each for each in found if not each[0].news), (None, None, None))
-    rows = list(_rows(home, manifest.cultures, manifest.snapshots, origin, path))
-    exact = [row for row in rows if row["url"] == url]
-    if not exact and not chunk and (same := [row["url"] for row in rows if _same_escapes(row["url"], url)]):
-        return explain(home, same[0])
-    eligible = [row for row in exact if not row["left_out"]]
-    winner = next(
-        (row for row in eligible if chunk and (row["source"], row["culture"]) == (chunk.source, chunk.culture)), None
-    )
-    for row in eligible:
-        if chunk and row is not winner:
-            row["left_out"] = DUPLICATE
-    if chunk:
-        reason = None
-    elif eligible:
-        reason = "A row makes it, but the site file has changed since the publication. Generate again."
-    elif exact:
-        reason = f'Row {exact[0]["key"]} of source "{exact[0]["source"]}" is left out: {exact[0]["left_out"]}.'
-    else:
-        reason = " ".join(
-            ["No row of any published source makes this URL.", *_hints(home, manifest, origin, path, rows)]
-        )
-    return {
-        "url": url,
-        "listed": chunk is not None,
-        "file": chunk.url if chunk else None,
-        "line": line,
-        "source": chunk.source if chunk else exact[0]["source"] if exact else None,
-        "culture": chunk.culture if chunk else exact[0]["culture"] if exact else None,
-        "key": winner["key"] if winner else exact[0]["key"] if exact else None,
-        "entry": entry,
-        "news_file": next((each[0].url for each in found if each[0].news), None),
-        "reason": reason,
-        "rows": exact[:MOST_ROWS],
-    }
+    if origin and origin.startswith("//"):
+        return canonical_origin.partition("//")[0] + origin, path
+    return origin or canonical_origin, path
 
 
-def _same_escapes(one: str, other: str) -> bool:
-    """`%c3` and `%C3` are one URL, and WordPress stores the first."""
+def _differ_in_escapes(one: str, other: str) -> bool:
+    """Whether two URLs are one but for the case of their escapes, as with `%c3`, which WordPress stores, and `%C3`."""
     return len({re.sub(urls.ESCAPE, lambda escape: escape[0].upper(), url) for url in (one, other)}) == 1
 
 
-def _listings(home: SiteStore, manifest: Manifest, origin: str, url: str) -> Iterator[tuple[Chunk, int, str]]:
-    wanted = pl.Series([url]).hash()
-
-    def look(chunk: Chunk) -> list[tuple[Chunk, int, str]]:
-        if not (published_hashes(home.store, chunk)["url"] == wanted).any():
-            return []
-        entries = published_entries(home.store, chunk).with_row_index("line", HEADER_LINES + 1).filter(loc=url)
-        return [(chunk, line, entry) for line, entry in entries.select("line", "entry").iter_rows()]
-
-    for found in in_parallel(look, (c for c in manifest.chunks if c.origin == origin), threads=home.store.threads):
-        yield from found
+def _listings(store: Store, manifest: Manifest, origin: str, url: str) -> list[_Listing]:
+    chunks = [chunk for chunk in manifest.chunks if chunk.origin == origin]
+    found = in_parallel(partial(_listings_in, store, url), chunks, threads=store.threads)
+    return [listing for listings in found for listing in listings]
 
 
-def _rows(
-    home: SiteStore, cultures: Mapping[str, Culture], snapshots: Mapping[str, Mapping[str, str]], origin: str, path: str
-) -> Iterator[Row]:
-    """Rows that make this URL, or one that differs from it only in letter case or a last slash."""
-    rules, parts = robots.ranked(home.site.robots), Parts(home.store)
-    rests = {path, *(path[len(c.prefix) :] for c in cultures.values() if path.lower().startswith(c.prefix.lower()))}
-    loose = [rest.lower().rstrip("/") + end for rest in rests for end in ("", "/")]
-
-    def matching(part: Part) -> list[Row]:
-        return parts.load(part).filter(pl.col("path").str.to_lowercase().is_in(loose)).head(1000).to_dicts()
-
-    for source in source_pages(home.site, parts, cultures, snapshots):
-        for snapshot in source.distinct:
-            own = [culture for name, culture in source.cultures.items() if source.snapshots[name] is snapshot]
-            for row in (row for rows in in_parallel(matching, snapshot.parts) for row in rows):
-                homes = [culture for culture in own if row.get("culture") in (None, culture.name)] or own[:1]
-                if absolute := row.get("origin"):
-                    homes = [culture for culture in homes if culture.origin.endswith(absolute)][:1] or homes[:1]
-                for culture in homes:
-                    foreign = absolute and not culture.origin.endswith(absolute)
-                    start = absolute if foreign else culture.origin
-                    full = row["path"] if absolute else culture.prefix + row["path"]
-                    faults = {
-                        FOREIGN: foreign,
-                        TOO_LONG: len(start + full) > limits.LONGEST_URL,
-                        DISALLOWED: not robots.allows(rules, full),
-                    }
-                    left_out = row.get("left_out") or next((reason for reason, found in faults.items() if found), None)
-                    if (start + full).lower().rstrip("/") == (origin + path).lower().rstrip("/"):
-                        key = keys.shown(row["key"])
-                        yield {
-                            "url": start + full,
-                            "source": source.name,
-                            "culture": culture.name,
-                            "key": key,
-                            "left_out": left_out,
-                        }
+def _listings_in(store: Store, url: str, chunk: Chunk) -> list[_Listing]:
+    if not (published_hashes(store, chunk)["url"] == pl.Series([url]).hash()).any():
+        return []
+    entries = published_entries(store, chunk).with_row_index("line", HEADER_LINES + 1).filter(loc=url)
+    return [_Listing(chunk, line, entry) for line, entry in entries.select("line", "entry").iter_rows()]
 
 
-def _hints(home: SiteStore, manifest: Manifest, origin: str, path: str, near: list[Row]) -> Iterator[str]:
-    site, settings = home.site, home.settings.current()
+def _rows(site_store: SiteStore, manifest: Manifest, origin: str, path: str) -> Iterator[RowReport]:
+    site = site_store.site
+    chooser = chooser_culture(manifest.canonical_origin, manifest.base_path)
+    for pages in source_pages(site, Parts(site_store.store), manifest.cultures, manifest.snapshots):
+        overrides = site.sources[pages.name].overrides if pages.name in site.sources else {}
+        yield from RowSearch(pages.with_chooser(chooser), overrides, origin, path).rows()
+
+
+def _mark_duplicates(rows: list[RowReport], chunk: Chunk) -> RowReport | None:
+    """Return the row that this chunk lists. The others that nothing else leaves out are marked as its duplicates."""
+    eligible = [row for row in rows if not row["left_out"]]
+    winner = next((row for row in eligible if (row["source"], row["culture"]) == (chunk.source, chunk.culture)), None)
+    for row in eligible:
+        if row is not winner:
+            row["left_out"] = DUPLICATE
+    return winner
+
+
+def _reason(rows: list[RowReport]) -> str:
+    """Why a URL that these rows make is not listed."""
+    if not all(row["left_out"] for row in rows):
+        return "A row makes it, but the site file has changed since the publication. Generate again."
+    row = rows[0]
+    reason = f'Row {row["key"]} of source "{row["source"]}" is left out: {row["left_out"]}.'
+    return f"{reason} That page is {', and also '.join(row['hidden_by'])}." if row["hidden_by"] else reason
+
+
+def _hints(site_store: SiteStore, manifest: Manifest, origin: str, path: str, near: list[RowReport]) -> Iterator[str]:
+    """What may be the cause that no row makes a URL. `near` are the rows that almost do."""
+    site, settings = site_store.site, site_store.settings.current()
     if near:
         yield f"One makes {near[0]['url']}; letter case and a last slash count."
     if origin not in manifest.origins():
         yield f"The set is on {', '.join(manifest.origins())}."
-    every = resolve_cultures(site, settings.model_copy(update={"cultures": "all"})).values()
-    owners = [culture for culture in every if (origin + path).startswith(f"{culture.base}/")]
+    if not path.startswith(f"{manifest.base_path}/"):
+        yield f"The site is below {manifest.base_path}/."
+    cultures = resolve_cultures(site, settings.model_copy(update={"cultures": "all"})).values()
+    owners = [culture for culture in cultures if f"{origin}{path}/".startswith(f"{culture.base}/")]
     if owners and (owner := max(owners, key=lambda culture: len(culture.base))).name not in manifest.cultures:
         yield f"Its culture, {owner.name}, is switched off."
     if not robots.allows(robots.ranked(site.robots), path):
         yield "robots.txt disallows it."
-    if off := [source for source in site.sources if source not in enabled_pairs(site, settings)]:
-        yield f"These sources are switched off: {', '.join(off)}."
+    enabled = site.enabled_sources(settings)
+    if switched_off := [source for source in site.sources if source not in enabled]:
+        yield f"These sources are switched off: {', '.join(switched_off)}."
     yield "A row that a query's own WHERE leaves out is never seen here."

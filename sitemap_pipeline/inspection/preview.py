@@ -1,19 +1,29 @@
 """`check`: try the store and each source's first rows, and publish nothing."""
 
-from typing import Any
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import TypedDict
+
+import polars as pl
 
 from sitemap_pipeline.chunks.duplicates import find_duplicates
 from sitemap_pipeline.chunks.planning import Options, plan_source
 from sitemap_pipeline.chunks.source_pages import SourcePages
 from sitemap_pipeline.chunks.source_plan import SourcePlan
-from sitemap_pipeline.errors import Refused, SitemapError, StoreError
+from sitemap_pipeline.chunks.windows import Window
+from sitemap_pipeline.errors import Refused, SitemapError, SourceError, StoreError
 from sitemap_pipeline.generation.activity import source_activity
 from sitemap_pipeline.generation.releasing import origin_warnings
 from sitemap_pipeline.generation.run import Run, check_settings
-from sitemap_pipeline.inspection.status import activity
+from sitemap_pipeline.inspection.hints import alternate_hints, robots_hints
+from sitemap_pipeline.inspection.status import TallyReport, activity
+from sitemap_pipeline.protocol.cultures import chooser_culture
 from sitemap_pipeline.publication.pointer import Pointer
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Tally
+from sitemap_pipeline.sources.cursors import cursor_advice
+from sitemap_pipeline.sources.feed import batches
+from sitemap_pipeline.sources.readers import reader
 from sitemap_pipeline.sources.snapshots import take_snapshot
 from sitemap_pipeline.store.memory import MemoryStore
 from sitemap_pipeline.validation.guards import check_rejected
@@ -22,56 +32,112 @@ PREVIEW_ROWS = 1000
 PREVIEW_URLS = 4
 
 
-def check_site(home: SiteStore) -> tuple[dict[str, Any], int]:
+class StoreCheck(TypedDict):
+    location: str
+    ok: bool
+
+
+class SourceCheck(TallyReport):
+    """What became of a source's first rows."""
+
+    name: str
+    ok: bool
+    first_urls: list[str]
+
+
+class SiteCheck(TypedDict):
+    """All that `check` found."""
+
+    ok: bool
+    store: StoreCheck
+    cultures: dict[str, str]
+    """By culture, what its URLs start with."""
+    sources: list[SourceCheck]
+    warnings: list[str]
+    errors: list[str]
+
+
+def check_site(site_store: SiteStore) -> tuple[SiteCheck, int]:
     """The report, and the exit status of the worst problem in it."""
+    site = site_store.site
     errors: list[SitemapError] = []
     try:
-        home.publications.demand_ownership()
-        settings = home.settings.current()
-        home.store.probe()
+        site_store.publications.demand_ownership()
+        settings = site_store.settings.current()
+        site_store.store.probe()
     except (StoreError, Refused) as error:
         errors.append(error)
-        settings = home.site.settings
-    store = {"location": str(home.store), "ok": not errors}
-    check_settings(home.site, settings)
-    run = Run(SiteStore(home.site, MemoryStore()), "check", settings, Pointer())
-    origins = list(dict.fromkeys(culture.origin for culture in run.cultures.values()))
-    sources = []
+        settings = site.settings
+    store = StoreCheck(location=str(site_store.store), ok=not errors)
+    check_settings(site, settings)
+    run = Run(SiteStore(site, MemoryStore(), clock=site_store.clock), "check", settings, Pointer())
+    warnings = origin_warnings(site, list(dict.fromkeys(culture.origin for culture in run.cultures.values())))
+    sources: list[SourceCheck] = []
+    windows: dict[str, Window] = {}
     for name in run.sources:
         try:
-            tally, urls = _preview(run, name)
+            tally, window = _preview(run, name)
             problems = [SitemapError(str(finding)) for finding in check_rejected({name: tally})]
+            warnings += _cursor_advice(run, name)
         except SitemapError as error:
-            tally, urls, problems = Tally(), [], [error]
+            tally, window, problems = Tally(), None, [error]
+        if window is not None:
+            windows[name] = window
         errors += problems
-        sources.append({"name": name, "ok": not problems, **activity(tally), "first_urls": urls})
-    report = {
-        "ok": not errors,
-        "store": store,
-        "cultures": {name: f"{culture.base}/" for name, culture in run.cultures.items()},
-        "sources": sources,
-        "warnings": origin_warnings(home.site, origins),
-        "errors": list(map(str, errors)),
-    }
+        first_urls = [] if window is None else _first_urls(window)
+        sources.append({"name": name, "ok": not problems, **activity(tally), "first_urls": first_urls})
+    warnings += robots_hints(site, run.cultures, windows)
+    if settings.hreflang:
+        warnings += alternate_hints(windows)
+    report = SiteCheck(
+        ok=not errors,
+        store=store,
+        cultures={name: f"{culture.base}/" for name, culture in run.cultures.items()},
+        sources=sources,
+        warnings=warnings,
+        errors=list(map(str, errors)),
+    )
     return report, max((error.exit_status for error in errors), default=0)
 
 
-def _preview(run: Run, name: str) -> tuple[Tally, list[str]]:
-    home, chosen, now = run.site_store, run.sources[name], run.site_store.clock()
+def _preview(run: Run, name: str) -> tuple[Tally, Window | None]:
+    """What became of a source's first rows, and their pages if there are any."""
+    chosen, now = run.sources[name], run.site_store.clock()
     if not chosen:
-        return Tally(), []
+        return Tally(), None
     size = run.settings.batch_size
     _, snapshot = take_snapshot(
-        run.parts, home.site, name, run.all_cultures, batch_size=size, now=now, label=0, most_rows=PREVIEW_ROWS
+        run.parts, run.site, name, run.all_cultures, batch_size=size, now=now, label=0, most_rows=PREVIEW_ROWS
     )
     cultures = {culture: run.cultures[culture] for culture in chosen}
-    pages = SourcePages(run.parts, name, cultures, dict.fromkeys(chosen, snapshot), home.site.robots)
+    pages = SourcePages(run.parts, name, cultures, dict.fromkeys(chosen, snapshot), run.site.robots)
+    pages = pages.with_chooser(chooser_culture(run.settings.canonical_origin or "", run.site.base_path))
     pages = pages.without(find_duplicates([pages]))
     planned = plan_source(pages, [], Options(run.settings.urls_per_file, run.settings.hreflang, now))
-    counts = {name: sum(c.urls for c in planned.chunks if c.culture == name and not c.news) for name in chosen}
+    counts = {name: sum(c.urls for c in planned.chunks if c.culture == name and not c.news) for name in pages.cultures}
     tally = source_activity(dict.fromkeys(chosen, snapshot), SourcePlan(left_out=planned.activity), counts).total
-    views = map(pages.window(0).view, chosen) if snapshot.parts else []
-    first = [[view.base + path for path in view.rows["path"].filter(view.listed)[:PREVIEW_URLS]] for view in views]
-    # The default culture's first pages, and one from another culture.
-    first = [urls for urls in first if urls]
-    return tally, (first[0][: PREVIEW_URLS - 1] + first[1][:1] if len(first) > 1 else first[0]) if first else []
+    return tally, pages.window(0) if snapshot.parts else None
+
+
+def _first_urls(window: Window) -> list[str]:
+    """The first pages of the first culture that has any, and one from the next."""
+    by_culture = (window.urls(name, window.view(name).listed) for name in window.cultures)
+    first, *others = [urls.head(PREVIEW_URLS).to_list() for urls in by_culture if len(urls)] or [[]]
+    return first[: PREVIEW_URLS - 1] + others[0][:1] if others else first
+
+
+def _cursor_advice(run: Run, name: str) -> list[str]:
+    """What an incremental source's cursor will miss, judged from its first rows as the database gives them."""
+    source = run.site.sources[name]
+    if source.incremental is None:
+        return []
+    first_rows = pl.DataFrame()
+    read = reader(run.site, name, run.cultures, batch_size=PREVIEW_ROWS)
+    try:
+        with closing(batches(read, timeout=source.timeout, waiting=lambda: None)) as found:
+            for first_rows in found:
+                if first_rows.height:
+                    break
+    except SourceError as error:
+        raise SourceError(f'{run.site.where("sources", name)}: source "{name}" could not be read: {error}') from None
+    return cursor_advice(run.site, name, first_rows, now=datetime.fromtimestamp(run.site_store.clock(), UTC))

@@ -17,7 +17,7 @@ class HiddenBranches:
         if "hide_children" not in pages.columns:
             return pages
         self._found.append(pages.filter("hide_children").select(c for c in ("culture", "path") if c in pages.columns))
-        return pages.drop("hide_children")
+        return pages
 
     def covers(self, pages: pl.DataFrame) -> pl.Series:
         """Call this once all pages are collected, since a parent may come after its children."""

@@ -53,11 +53,6 @@ def test_explain_finds_a_url_whose_escapes_are_in_lower_case(shop):
     assert explain(shop.rows(["b%c3%bccher"]).generate().home, "/p/bücher")["listed"]
 
 
-def test_explain_knows_rows_that_are_read_but_not_published(shop):
-    shop.ids([1]).generate().ids([1, 2]).built()
-    assert "has not been published" in explain(shop.home, "/p/2")["reason"]
-
-
 PAGES = st.dictionaries(st.integers(0, 12), st.sampled_from([None, 0.5]), min_size=1)
 
 

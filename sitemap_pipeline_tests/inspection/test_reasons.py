@@ -1,0 +1,111 @@
+"""`explain` gives the reason that the chunks had, and `check` points out what is probably not meant."""
+
+import pytest
+
+from sitemap_pipeline.inspection.explain import explain
+from sitemap_pipeline.inspection.preview import check_site
+from sitemap_pipeline_tests.support.shop import EN_DE, ITEMS, ORIGIN
+
+WITH_AUSTRIA = EN_DE | {"de-AT": {"prefix": "/at", "fallback": "de"}}
+TEMPLATES = {"default": "/p/{slug}", "de": "/produkte/{slug_de}"}
+
+
+def topic(number, culture, slug, **more):
+    return {"id": number, "culture": culture, "slug": slug, **more}
+
+
+def warnings(shop):
+    report, status = check_site(shop.home)
+    assert status == 0
+    return " ".join(report["warnings"])
+
+
+def test_explain_names_the_page_that_hides_a_branch(shop):
+    rows = ["tree/a/leaf", {"slug": "tree/", "hide_children": 1}, {"slug": "tre", "hide_children": 1}, "b/x"]
+    shop.site({"overrides": {"/p/b": {"hide_children": True}}}, cultures=EN_DE).rows(rows).generate()
+    assert explain(shop.home, "/de/p/tree/a/leaf")["reason"].endswith("That page is /p/tree/ (row 2).")
+    assert explain(shop.home, "/p/b/x")["reason"].endswith("That page is /p/b (in overrides).")
+
+
+def test_explain_names_no_parent_that_hides_only_another_culture(shop):
+    rows = [topic(1, "en", "a", hide_children=1), topic(2, "de", "a/b", hide_children=1), topic(3, "de", "a/b/c")]
+    shop.site(cultures=EN_DE).rows(rows).generate()
+    assert explain(shop.home, "/de/p/a/b/c")["reason"].endswith("That page is /p/a/b (row 2).")
+
+
+def test_explain_follows_templates_fallbacks_choosers_and_base_path(shop):
+    sources = {"static": {"pages": ["/", {"path": "/", "culture": "x-default"}]}, "items": ITEMS | {"path": TEMPLATES}}
+    shop.site(sources=sources, cultures=WITH_AUSTRIA | {"en": {}}, base_path="/docs", trailing_slash="never")
+    shop.rows([{"slug": "pump", "slug_de": "pumpe"}]).generate()
+    found = {path: explain(shop.home, path) for path in shop.paths()}
+    assert {path: (each["listed"], each["culture"], each["key"]) for path, each in found.items()} == {
+        "/docs/": (True, "x-default", "/"),
+        "/docs/en": (True, "en", "/"),
+        "/docs/de": (True, "de", "/"),
+        "/docs/at": (True, "de-AT", "/"),
+        "/docs/en/p/pump": (True, "en", "1"),
+        "/docs/de/produkte/pumpe": (True, "de", "1"),
+        "/docs/at/produkte/pumpe": (True, "de-AT", "1"),
+    }
+    assert "The site is below /docs/" in explain(shop.home, "/en/p/pump")["reason"]
+
+
+@pytest.mark.parametrize(
+    ("url", "reason"),
+    [
+        ("/de/shared", 'Row 1 of source "items" is left out: replaced by a row with a culture'),
+        ("/at/januar", 'Row 2 of source "items" is left out: replaced by a row with a culture'),
+        ("/de/whole", "prefixed: true"),
+        ("/at/secret", "left out: hidden"),
+        ("/korean", "its culture is not one of the site's"),
+        ("https://example.org/far", "another origin"),
+    ],
+)
+def test_explain_knows_every_reason_of_the_chunks(shop, url, reason):
+    rows = [topic(1, None, "/shared"), topic(1, "de", "/eigen"), topic(2, "de", "/januar"), topic(2, "de-AT", "/j")]
+    rows += [topic(3, "de", "/de/whole"), topic(4, "de", "/secret", hidden=1), topic(5, "ko", "/korean")]
+    shop.site({"path": "{+slug}"}, cultures=WITH_AUSTRIA).rows([*rows, topic(6, None, "https://example.org/far")])
+    found = explain(shop.generate().home, url)
+    assert not found["listed"] and reason in found["reason"] and len(found["rows"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("rules", "top", "open_path"),
+    [
+        (["/dashboard"], {}, "/de/dashboard"),
+        (["/docs/private/*.pdf$"], {"base_path": "/docs"}, "/docs/de/private/*.pdf$"),
+        (["/private"], {"base_path": "/docs"}, "/docs/private"),
+        (["/de/p/1"], {}, "/p/1"),
+    ],
+)
+def test_check_points_out_a_robots_rule_that_misses_a_prefix(shop, rules, top, open_path):
+    assert f" {open_path}" in warnings(shop.site(cultures=EN_DE, robots={"disallow": rules}, **top).ids([1, 2]))
+
+
+@pytest.mark.parametrize("rules", [["/dashboard", "/de/dashboard"], ["/*?sort="], ["*/cart"], ["/de/impressum"]])
+def test_check_is_content_with_rules_that_miss_nothing(shop, rules):
+    assert not warnings(shop.site(cultures=EN_DE, robots={"disallow": rules}).ids([1]))
+
+
+def test_check_points_out_one_source_a_language(shop):
+    sources = {"static": {"pages": ["/"]}} | {name: ITEMS | {"cultures": [name]} for name in EN_DE}
+    found = warnings(shop.site(sources=sources, cultures=EN_DE).ids([1, 2]))
+    assert 'sources "en" and "de" have the same keys' in found and "no page of theirs has an alternate" in found
+    assert not warnings(shop.save(hreflang=False))
+
+
+def test_check_points_out_translations_that_no_key_joins(shop):
+    shop.rows([topic(1, "en", "start"), topic(1, "de", "anfang")])
+    assert not warnings(shop.site(cultures=EN_DE))
+    assert "no page has an alternate" in warnings(shop.site({"key": None}, cultures=EN_DE))
+
+
+def test_check_previews_translated_paths_and_choosers(shop):
+    rows = [{"slug": "a", "slug_de": "b"}, {"id": 1, "slug": "choose", "slug_de": None, "culture": "x-default"}]
+    (source,) = check_site(shop.site({"path": TEMPLATES}, cultures=EN_DE).rows(rows).home)[0]["sources"]
+    assert (source["urls"], source["first_urls"]) == (3, [f"{ORIGIN}/p/a", f"{ORIGIN}/de/produkte/b"])
+
+
+def test_check_says_what_a_cursor_misses(shop):
+    shop.site({"incremental": {"cursor": "lastmod"}}).rows([{"slug": "a", "lastmod": "2024-01-01"}])
+    assert "misses a row that is deleted" in warnings(shop)

@@ -9,7 +9,7 @@ from typing import Any
 
 from sitemap_pipeline.protocol import dates, limits, urls, xml
 from sitemap_pipeline.sources import values
-from sitemap_pipeline.sources.images import without_dot_segments
+from sitemap_pipeline.sources.images import NOTHING, without_dot_segments
 
 MAX_VIDEOS = 100
 MAX_JSON = 1 << 20
@@ -19,7 +19,8 @@ _REQUIRED = ("thumbnail_loc", "title", "description")
 _LOCATIONS = ("content_loc", "player_loc")
 _RULES = ("restriction", "platform")
 
-_NO_URL = re.compile(f"{urls.NOT_A_PAGE}|{urls.ABSOLUTE}|^#|^null$")
+_NO_URL = re.compile(f"{urls.NOT_A_PAGE}|{urls.ABSOLUTE}|^#")
+_NOTHING = re.compile(NOTHING)
 _DOT_SEGMENT = re.compile(urls.DOT_SEGMENT)
 # A URL whose path needs no encoding and has no dot segment, as most have. Its groups are the origin and the path.
 _PLAIN_URL = re.compile(r"(https?://[\w.-]+)?((?:/[\w~-][\w~.-]*)+)", re.ASCII)
@@ -160,7 +161,7 @@ def _url(text: str) -> str | None:
         origin, path = urls.split(text)
         if _DOT_SEGMENT.match(path):
             path = without_dot_segments(path)
-    if len(path) > limits.LONGEST_URL or (origin is None and _NO_URL.match(text)):
+    if len(path) > limits.LONGEST_URL or (origin is None and (_NO_URL.match(text) or _NOTHING.match(text))):
         return None
     if origin is None:
         return xml.OWN_ORIGIN + path

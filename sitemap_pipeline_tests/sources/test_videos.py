@@ -23,7 +23,7 @@ def test_dot_segments_are_resolved(url):
     assert read(thumbnail_loc=url) == read()
 
 
-@pytest.mark.parametrize("url", ["NULL", "null", "#top"])
+@pytest.mark.parametrize("url", ["NULL", "undefined", "N/A", "#top"])
 def test_a_word_for_nothing_is_no_location(url):
     assert read(content_loc=url) == (None, "a video has no valid content_loc or player_loc")
 

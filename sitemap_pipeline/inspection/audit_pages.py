@@ -13,7 +13,7 @@ from sitemap_pipeline.generation.run import Progress
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.watching import sampling
 from sitemap_pipeline.watching.fetching import Fetcher
-from sitemap_pipeline.watching.judging import Outcome
+from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline.watching.robots_file import RobotsFile
 from sitemap_pipeline.watching.visiting import Pace, Visits
 

@@ -6,14 +6,17 @@ from sitemap_pipeline.errors import Refused
 from sitemap_pipeline.generation.run import Progress
 from sitemap_pipeline.publication.records import Cell, Record
 from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.watching.judging import Outcome
+from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline.watching.samples import Population, Sample, check_samples
+
+RECENT_SECONDS = 3600
 
 
 class Turn(Record):
     """How many samples of the published pages have been taken. It decides which pages the next one has."""
 
     number: int = 0
+    taken_at: float = 0
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,18 @@ def check_health(site_store: SiteStore, progress: Progress) -> Health | None:
     current = site_store.publications.current()
     if current is None:
         raise Refused("Nothing is published yet, so there are no pages to check. Run `sitemap-pipeline generate`.")
-    cell = Cell(site_store.store, "work/page_health.json", Turn())
-    turn = cell.update(lambda last: Turn(number=last.number + 1)).number
+    now = site_store.clock()
+    turn = _last_turn(site_store).update(lambda last: Turn(number=last.number + 1, taken_at=now)).number
     population = Population.of_whole_set(site_store.store, current.manifest)
     samples = check_samples(
         site_store, checks, current.manifest, population, turn=turn, evenly=False, progress=progress
     )
     return Health(current.entry.number, samples)
+
+
+def was_checked_recently(site_store: SiteStore) -> bool:
+    return 0 <= site_store.clock() - _last_turn(site_store).read().taken_at < RECENT_SECONDS
+
+
+def _last_turn(site_store: SiteStore) -> Cell[Turn]:
+    return Cell(site_store.store, "work/page_health.json", Turn())

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import Enum
 from urllib.parse import unquote_to_bytes, urljoin
 
 from lxml import etree
@@ -11,6 +9,7 @@ from lxml import etree
 from sitemap_pipeline.errors import printable
 from sitemap_pipeline.protocol import parsing, urls
 from sitemap_pipeline.watching.fetching import REDIRECTS, Fetcher, Reply, Unreachable
+from sitemap_pipeline.watching.outcomes import Judgement, Outcome
 from sitemap_pipeline.watching.robots_file import CRAWLER
 
 PAGE_BYTES = 5 << 20
@@ -18,34 +17,6 @@ PAGE_BYTES = 5 << 20
 GONE = (400, 404, 410, 414, 451)
 
 _DIRECTIVES_WITH_A_VALUE = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
-
-
-class Outcome(Enum):
-    """What became of a page that was to be checked."""
-
-    GOOD = "good"
-    BAD = "bad"
-    """It is gone, redirects, says noindex or names another canonical URL."""
-    NO_ANSWER = "no answer"
-    """It was requested, and what came back says nothing about the page."""
-    TURNED_AWAY = "turned away"
-    """The site asked us to come back later."""
-    NOT_REQUESTED = "not requested"
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """The outcome for one URL."""
-
-    url: str
-    outcome: Outcome
-    reason: str = ""
-    """A clause such as "it answers 404". It is empty for a good page."""
-
-    @property
-    def has_failed(self) -> bool:
-        """Whether a crawler that asked as we did would have got no page to index."""
-        return self.outcome in (Outcome.BAD, Outcome.NO_ANSWER)
 
 
 def judge_page(fetcher: Fetcher, url: str, *, seconds: float) -> Judgement:

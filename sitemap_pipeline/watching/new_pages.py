@@ -16,9 +16,10 @@ from sitemap_pipeline.spill import Hashes, among
 from sitemap_pipeline.store import Store
 from sitemap_pipeline.validation.differences import compare
 from sitemap_pipeline.validation.summaries import published_entries, published_hashes
-from sitemap_pipeline.watching.judging import Outcome
+from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline.watching.samples import CheckedPage, Population, Sample, check_samples
 
+PAGES_ANSWER = "pages_answer"
 SHOWN_PAGES = 3
 # Where most of a sample got no verdict, the bad pages are still counted against this many.
 LEAST_BASIS = 10
@@ -37,7 +38,7 @@ class PagesAnswer:
 
     def demand_pass(self) -> None:
         if self.problems:
-            heading = "The check pages_answer refused the set, so nothing was published:"
+            heading = f"The check {PAGES_ANSWER} refused the set, so nothing was published:"
             advice = "Mend the source's path or its rows, or put the pages online first. Then generate again."
             raise Refused("\n".join([heading, *(f"- {problem}" for problem in self.problems), advice]))
 

@@ -14,9 +14,8 @@ from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.store import Store
 from sitemap_pipeline.validation.summaries import published_entries
 from sitemap_pipeline.watching import sampling
-from sitemap_pipeline.watching.judging import Judgement, Outcome
+from sitemap_pipeline.watching.outcomes import Judgement, Outcome
 from sitemap_pipeline.watching.row_keys import row_keys
-from sitemap_pipeline.watching.visiting import visit_own_pages
 
 
 @dataclass(frozen=True)
@@ -90,6 +89,9 @@ def check_samples(
     progress: Progress,
 ) -> list[Sample]:
     """Request a sample of each source that has any URL in the population. `turn` and `evenly` are as in `choose`."""
+    # Imported only now, so that a run without page checks spends no time on loading an HTTP client.
+    from sitemap_pipeline.watching.visiting import visit_own_pages
+
     chosen: dict[str, dict[str, Chunk]] = {}
     for source in manifest.snapshots:
         progress(f"choosing pages of {source}")

@@ -14,7 +14,8 @@ from sitemap_pipeline.generation.run import Progress
 from sitemap_pipeline.protocol import urls
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.watching.fetching import Fetcher
-from sitemap_pipeline.watching.judging import Judgement, Outcome, judge_page
+from sitemap_pipeline.watching.judging import judge_page
+from sitemap_pipeline.watching.outcomes import Judgement, Outcome
 from sitemap_pipeline.watching.robots_file import RobotsFile, read_robots
 
 AGENT = "sitemap-pipeline-pages"

@@ -3,7 +3,8 @@ import gzip
 import pytest
 
 from sitemap_pipeline.watching.fetching import Fetcher
-from sitemap_pipeline.watching.judging import Outcome, judge_page
+from sitemap_pipeline.watching.judging import judge_page
+from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline_tests.support.website import DEAD, GOOD, HTML, endless, page, redirect, slow, website
 
 PATH = "/caf%C3%A9?size=2"

@@ -6,7 +6,7 @@ import pytest
 
 from sitemap_pipeline.watching import visiting
 from sitemap_pipeline.watching.fetching import Fetcher
-from sitemap_pipeline.watching.judging import Outcome
+from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline.watching.robots_file import read_robots
 from sitemap_pipeline_tests.support.website import GOOD, page, redirect, robots
 

@@ -24,6 +24,7 @@ def canonical(code: str) -> str | None:
 
 
 def suggest(code: str) -> str | None:
+    """The valid code that was probably meant, such as en-GB for en-UK."""
     language, *rest = fold(code).split("-")
     language = _MEANT.get(language, language)
     rest = ["gb" if part == "uk" else part for part in rest]
@@ -40,6 +41,7 @@ def link_order(code: str) -> tuple[bool, str]:
 
 
 def news_language(code: str) -> str:
+    """The code that a news file takes: the bare language, but for the two scripts of Chinese."""
     language, *rest = code.lower().split("-")
     if language != "zh":
         return language

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import polars as pl
 
@@ -13,6 +14,7 @@ _PIECE_BYTES = 1 << 20
 
 
 def where_flagged(values: pl.Series, flagged: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """The values with the flagged ones changed. `change` is given only those."""
     if not flagged.any():
         return values
     if flagged.sum() == len(values):
@@ -28,16 +30,22 @@ def by_distinct(values: pl.Series, convert: Callable[[str], str | None]) -> pl.S
 
 
 def encode(values: pl.Series, safe: str) -> pl.Series:
-    unsafe = f"[^{urls.characters(safe)}]"
-    kept = re.sub(unsafe, "", string.printable).encode() + b"%"
+    """Percent-encode each value as `urls.encode` does."""
+    return where_flagged(values, values.str.contains(_unsafe(safe)), partial(_encode_all, safe=safe))
 
-    def encode_all(flagged: pl.Series) -> pl.Series:
-        flagged = where_flagged(flagged, flagged.str.contains("%", literal=True), _encode_stray_percent)
-        odd = flagged.str.join().cast(pl.Binary).item().translate(None, kept).decode()
-        escapes = {character: urls.encode(character, safe) for character in set(odd)}
-        return flagged.str.replace_many(escapes) if escapes else flagged
 
-    return where_flagged(values, values.str.contains(unsafe), encode_all)
+def _unsafe(safe: str) -> str:
+    """A regex for one character that may need encoding."""
+    return f"[^{urls.characters(safe)}]"
+
+
+def _encode_all(values: pl.Series, safe: str) -> pl.Series:
+    """Find the few distinct characters that need encoding, and replace them all in one pass."""
+    values = where_flagged(values, values.str.contains("%", literal=True), _encode_stray_percent)
+    plain_bytes = re.sub(_unsafe(safe), "", string.printable).encode() + b"%"
+    others = values.str.join().cast(pl.Binary).item().translate(None, plain_bytes).decode()
+    escapes = {character: urls.encode(character, safe) for character in set(others)}
+    return values.str.replace_many(escapes) if escapes else values
 
 
 def _encode_stray_percent(values: pl.Series) -> pl.Series:
@@ -65,6 +73,7 @@ def escape(values: pl.Series) -> pl.Series:
 
 
 def unescape(values: pl.Series) -> pl.Series:
+    """Undo `escape`."""
     characters = {entity: character for character, entity in xml.ENTITIES.items()}
     flagged = values.str.contains("&", literal=True)
     return where_flagged(values, flagged, lambda some: some.str.replace_many(characters))
@@ -79,6 +88,7 @@ def joined(values: pl.Series, before: str, after: str) -> Iterator[bytes]:
 
 
 def matches_any(paths: pl.Series, regexes: list[str]) -> pl.Series:
+    """Which paths start with a match of one of these regexes."""
     found = pl.repeat(False, len(paths), eager=True)
     # In groups, to stay under the size limit of one regex.
     for start in range(0, len(regexes), 50):
@@ -87,6 +97,7 @@ def matches_any(paths: pl.Series, regexes: list[str]) -> pl.Series:
 
 
 def disallowed(paths: pl.Series, rules: Ranked) -> pl.Series:
+    """Which paths robots.txt forbids. The weakest rules are applied first, so that stronger ones overrule them."""
     verdict = pl.repeat(False, len(paths), eager=True)
     for allows, regexes in reversed(rules):
         if not allows:

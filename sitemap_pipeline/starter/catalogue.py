@@ -48,6 +48,8 @@ def write_catalogue(path: Path, *, seed: int = 7) -> None:
 
 
 class _Rows:
+    """The rows of each table, from the method that has its name."""
+
     def __init__(self, random: Random, now: datetime) -> None:
         self._random, self._now = random, now
 

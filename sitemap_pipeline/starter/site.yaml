@@ -8,6 +8,7 @@ settings:                               # starting values; saved settings win
 
 # store: s3://my-bucket/sitemaps        # or a folder; the default is .sitemap/store
 # environment: ${SITE_ENV:-production}  # anything else is staging, which crawlers are kept out of
+# base_path: /docs                      # if the site lives below a path
 
 # databases:
 #   main: ${DATABASE_URL}               # postgresql://..., mariadb://..., sqlite:///site.db
@@ -15,6 +16,7 @@ settings:                               # starting values; saved settings win
 cultures:                               # the first is the default culture
   en-US: {prefix: ""}                   # at the root
   # de-DE: {prefix: /de}
+  # de-AT: {prefix: /at, fallback: de-DE}
   # fr-FR: {origin: "https://example.fr"}
 
 sources:                                # on a duplicate URL the earlier source wins
@@ -24,7 +26,7 @@ sources:                                # on a duplicate URL the earlier source 
   # products:                           # every row exists in every culture
   #   query: select id, slug, updated_at as lastmod from products where is_public
   #   key: id
-  #   path: /products/{slug}
+  #   path: /products/{slug}            # or by culture: {default: "/products/{slug}", de-DE: "/produkte/{slug_de}"}
 
   # help:                               # a culture column: rows with the same key are translations
   #   query: select topic_id, culture, slug, edited_at as lastmod from help_texts

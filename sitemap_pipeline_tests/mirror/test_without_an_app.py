@@ -44,6 +44,7 @@ def test_nginx_serves_each_host_from_minio(shop, bucket, minio_server, compress)
         assert crawl(get, "https://example.fr") == {"https://example.fr/p/1"}
         assert get(f"https://example.fr/{key}.txt").text == key
         assert [get(path).status_code for path in ("/sitemap-blog.xml", "/.sitemap-export", "/about")] == [418] * 3
+        assert httpx.put(f"http://127.0.0.1:{port}/sitemap.xml", trust_env=False).status_code == 418
 
         index = get("/sitemap.xml").headers
         since = {"If-Modified-Since": index["last-modified"]}

@@ -11,10 +11,11 @@ from sitemap_pipeline.config.types import host_of
 from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.inspection.audit_crawl import Crawl
 from sitemap_pipeline.inspection.audit_file import UrlFilter
+from sitemap_pipeline.inspection.audit_pages import AUDIT_AGENT
 from sitemap_pipeline.inspection.audit_set import AuditedSet
-from sitemap_pipeline.inspection.fetching import Fetcher
 from sitemap_pipeline.protocol import robots, urls
 from sitemap_pipeline.validation.findings import Finding, Severity
+from sitemap_pipeline.watching.fetching import Fetcher
 
 
 class ReportedFinding(TypedDict):
@@ -52,8 +53,8 @@ def audit(
     """Audits the `given` files, URLs and sites, and fetches as many of their listed pages as `pages` says."""
     targets = [_target(text) for text in given]
     hosts = {host_of(urls.split(target)[0] or "").strip("[]") for target in targets if isinstance(target, str)}
-    fetcher = Fetcher(hosts, connect_to=connect_to)
-    with fetcher.client, TemporaryDirectory(prefix="sitemap-") as folder:
+    fetcher = Fetcher(hosts, agent=AUDIT_AGENT, subdomains=True, connect_to=connect_to)
+    with fetcher, TemporaryDirectory(prefix="sitemap-") as folder:
         crawl = Crawl(fetcher, AuditedSet(Path(folder)), _url_filter(include, exclude), progress)
         crawl.run(targets)
         pages_checked = crawl.check_pages(pages)

@@ -9,22 +9,22 @@ from pathlib import Path
 import polars as pl
 
 from sitemap_pipeline.errors import ConfigError
+from sitemap_pipeline.inspection.answer_checks import check_answer
 from sitemap_pipeline.inspection.audit_file import UrlFilter, audit_file
+from sitemap_pipeline.inspection.audit_pages import check_listed_pages
 from sitemap_pipeline.inspection.audit_set import AuditedSet
-from sitemap_pipeline.inspection.fetching import AGENT, Fetcher, OffLimits, Unreachable
-from sitemap_pipeline.inspection.web_checks import RobotsFile, check_answer, check_page, read_robots
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import limits, parsing, urls
 from sitemap_pipeline.protocol.local_copies import local_copies, where_to_save
 from sitemap_pipeline.validation.document import Document
 from sitemap_pipeline.validation.file_checks import Place
 from sitemap_pipeline.validation.findings import Finding
+from sitemap_pipeline.watching.fetching import Fetcher, OffLimits, Unreachable
+from sitemap_pipeline.watching.robots_file import RobotsFile, read_robots
 
 # Above the protocol's limit, so that a file just over it still gets its other findings.
 MAX_BYTES = 2 * limits.BYTES_PER_FILE
 MAX_FILES = 100_000
-PAUSE_SECONDS = 0.5
-LONGEST_PAUSE = 10
 # A file's tree takes several times its size in memory.
 _FILES_AT_ONCE = 2
 
@@ -177,28 +177,10 @@ class Crawl:
         return found
 
     def check_pages(self, count: int) -> int:
-        """One request at a time, with a pause, and none that robots.txt forbids."""
-        checked, pause = 0, 0.0
-        for file, line, loc in self._sample(count):
-            if not self._fetcher.may_ask(loc):
-                self.findings.append(
-                    Finding("not-followed", file, line, f"{loc[:200]} is not on a host that was given")
-                )
-            elif (rules := self._robots(urls.split(loc)[0] or "")).allows(loc, AGENT):
-                time.sleep(pause)
-                self._progress(f"{checked:,} pages fetched")
-                self.findings += [Finding("page", file, line, problem) for problem in check_page(self._fetcher, loc)]
-                pause = min(max((rules.rules and rules.rules.crawl_delay(AGENT)) or 0, PAUSE_SECONDS), LONGEST_PAUSE)
-                checked += 1
-        return checked
-
-    def _sample(self, count: int) -> Iterator[tuple[str, int, str]]:
-        """The URLs with the lowest hashes: spread evenly, and the same ones next time."""
-        best: list[pl.DataFrame] = []
-        for path in self.pages.tables if count else []:
-            rows = pl.concat([*best, pl.read_parquet(path, columns=["file", "line", "loc", "url"])])
-            best = [rows.unique("loc", keep="first").bottom_k(count, by="url")]
-        return best[0].sort("url").drop("url").iter_rows() if best else iter([])
+        """Requests a sample of the listed pages, and gives how many it requested."""
+        found = check_listed_pages(self._fetcher, self.pages.tables, count, self._robots, self._progress)
+        self.findings += found.findings
+        return found.checked
 
 
 def _disallowed(rules: RobotsFile, root: str, locs: pl.Series) -> pl.Series:

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import quoteattr
 
 import polars as pl
 from lxml import etree
@@ -25,13 +27,13 @@ LISTS = ("images", "videos", "links")
 
 _ROOTS = ("{*}urlset", "{*}sitemapindex")
 _BLOCK_BYTES = 2 << 20
-# Unicode keeps this character for a program's own use, so no sitemap holds it.
-_SEPARATOR = "\ufdd0"
+# Unicode keeps these for a program's own use, so no sitemap holds them.
+_CELL, _ROW = "\ufdd0", "\ufdd1"
 # XSLT lists the fields of all entries several times faster than Python can visit them.
 _LIST_FIELDS = """
-<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
+<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform" {declaration}>
   <output method="text" encoding="UTF-8"/>
-  <template match="/"><for-each select="*/*"><value-of select="count(*)"/>{separator}{fields}</for-each></template>
+  <template match="/"><for-each select="*/*"><value-of select="count(*)"/>{fields}{row}</for-each></template>
 </stylesheet>
 """
 
@@ -95,32 +97,35 @@ class OldFile:
         """The first `count` entries. Python reads those that have more than a page's plain fields, or no `loc`."""
         self.is_index = _name(root) == "sitemapindex"
         fields = self._fields(root).head(count)
-        filled = pl.sum_horizontal(pl.col(FIELDS).is_not_null())
+        filled = pl.sum_horizontal(pl.exclude("children").is_not_null())
         is_plain = fields.select((filled == pl.col("children")) & pl.col("loc").is_not_null()).to_series()
         if self.is_index:
             is_plain = pl.repeat(False, count, eager=True)
         batch = fields.drop("children").filter(is_plain)
         if not is_plain.all():
-            others = [element for element, plain in zip(root, is_plain, strict=False) if not plain]
-            read = [entry for element in others for entry in self._entry(element)]
+            read = [entry for element in compress(root, ~is_plain) for entry in self._entry(element)]
             batch = pl.concat([batch, _as_columns(read)], how="diagonal")
         return batch.select(column.name for column in batch if column.count() or column.name == "loc")
 
     def _fields(self, root: etree._Element) -> pl.DataFrame:
-        """For each child of the root, how many children it has and the text of its plain fields."""
+        """For each child of the root, how many children it has and the text of the plain fields that are in use."""
         namespace = etree.QName(root).namespace
-        prefix = "own:" if namespace else ""
-        selects = "".join(f'<value-of select="{prefix}{name}"/>{_SEPARATOR}' for name in FIELDS)
-        written = etree.XML(_LIST_FIELDS.format(separator=_SEPARATOR, fields=selects))
-        stylesheet = etree.Element(written.tag, written.attrib, nsmap={"own": namespace} if namespace else None)
-        stylesheet.extend(written)
-        text = pl.Series([bytes(etree.XSLT(stylesheet)(root))]).cast(pl.String)
-        values = text.str.split(_SEPARATOR).explode()[:-1].str.strip_chars().replace("", None)
-        names = ["children", *FIELDS]
-        if len(values) != len(names) * len(root):
-            raise SourceError(f"{self.path.name} holds the character U+FDD0, which is not text. Remove it.")
-        columns = {name: values.gather_every(len(names), at) for at, name in enumerate(names)}
-        return pl.DataFrame(columns).cast({"children": pl.UInt32})
+        used = [name for name in FIELDS if name == "loc" or next(root.iter(f"{{*}}{name}"), None) is not None]
+        table = bytes(_field_lister(namespace, used)(root))
+        if table.count(_CELL.encode()) != len(used) * len(root) or table.count(_ROW.encode()) != len(root):
+            raise SourceError(f"{self.path.name} holds U+FDD0 or U+FDD1, which are not characters. Remove them.")
+        # Polars wants separators of one byte, and XML cannot hold these two.
+        fields = pl.read_csv(
+            table.replace(_CELL.encode(), b"\x01").replace(_ROW.encode(), b"\x02"),
+            schema={"children": pl.UInt32} | dict.fromkeys(used, pl.String),
+            has_header=False,
+            separator="\x01",
+            eol_char="\x02",
+            quote_char=None,
+            raise_if_empty=False,
+        )
+        trimmed = pl.col(used).str.strip_chars()
+        return fields.with_columns(pl.when(trimmed != "").then(trimmed))
 
     def _entry(self, element: etree._Element) -> list[Entry]:
         """One entry's values. An element with several `loc` gives an entry for each, and an extension none."""
@@ -155,14 +160,21 @@ class OldFile:
         return [entry | {"loc": loc} for loc in locs]
 
 
+def _field_lister(namespace: str | None, names: list[str]) -> etree.XSLT:
+    prefix = "own:" if namespace else ""
+    selects = "".join(f'{_CELL}<value-of select="{prefix}{name}"/>' for name in names)
+    declaration = f"xmlns:own={quoteattr(namespace)}" if namespace else ""
+    return etree.XSLT(etree.XML(_LIST_FIELDS.format(declaration=declaration, fields=selects, row=_ROW)))
+
+
 def _as_columns(entries: list[Entry]) -> pl.DataFrame:
     """Polars makes a column of lists far faster from one text for each row than from Python's lists."""
     columns = {"line": pl.Series([entry.get("line") for entry in entries], dtype=pl.Int64)}
     for name in (*FIELDS, *NEWS):
         columns[name] = pl.Series([entry.get(name) for entry in entries], dtype=pl.String)
     for name in LISTS:
-        texts = [_SEPARATOR.join(filter(None, entry.get(name, ()))) or None for entry in entries]
-        columns[name] = pl.Series(texts, dtype=pl.String).str.split(_SEPARATOR)
+        texts = ["\0".join(filter(None, entry.get(name, ()))) or None for entry in entries]
+        columns[name] = pl.Series(texts, dtype=pl.String).str.split("\0")
     return pl.DataFrame(columns)
 
 

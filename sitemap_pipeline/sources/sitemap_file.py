@@ -11,6 +11,7 @@ import polars as pl
 
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import SourceError
+from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import hreflang, parsing, url_columns, urls
 from sitemap_pipeline.protocol.cultures import Culture, all_hreflang_codes
 from sitemap_pipeline.protocol.local_copies import local_copies, where_to_save
@@ -55,6 +56,7 @@ def _sitemaps(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
         yield entries
         return
     copies = local_copies(path, entries["loc"].drop_nulls())
+    children = []
     for listed in entries.unique("loc", keep="first", maintain_order=True).iter_rows(named=True):
         where, address = f"{path.name}:{listed['line']}", listed["loc"]
         if address is None:
@@ -63,13 +65,19 @@ def _sitemaps(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
             raise SourceError(
                 f"{where}: the index lists {address[:200]}, but no file here is its copy. {where_to_save(address)}."
             )
-        if copies[address].name.lower().endswith((".txt", ".txt.gz")):
-            yield from (batch.rename({"url": "loc"}) for batch in listed_urls(copies[address], encoding))
-            continue
-        child_entries, is_index = _read(copies[address], encoding)
-        if is_index:
-            raise SourceError(f"{where}: an index may not list another index. Make {address[:200]} a source instead.")
-        yield child_entries
+        children.append((where, copies[address]))
+    yield from in_parallel(lambda child: _read_child(*child, encoding), children)
+
+
+def _read_child(listed_at: str, path: Path, encoding: str | None) -> pl.DataFrame:
+    """The entries of a file that an index lists."""
+    if path.name.lower().endswith((".txt", ".txt.gz")):
+        batches = [pl.DataFrame(schema={"url": pl.String}), *listed_urls(path, encoding)]
+        return pl.concat(batches, how="diagonal").rename({"url": "loc"})
+    entries, is_index = _read(path, encoding)
+    if is_index:
+        raise SourceError(f"{listed_at}: an index may not list another index. Make {path.name} a source instead.")
+    return entries
 
 
 def _read(path: Path, encoding: str | None) -> tuple[pl.DataFrame, bool]:

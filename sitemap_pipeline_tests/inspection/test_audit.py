@@ -1,11 +1,12 @@
 import gzip
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sitemap_pipeline.inspection import audit_crawl as auditing
+from sitemap_pipeline.inspection import audit_pages
 from sitemap_pipeline.inspection.audit import audit
 from sitemap_pipeline_tests.support.old_sitemaps import AT, image, index, link, loc, news, save, urlset, video
 from sitemap_pipeline_tests.support.proxy import http_server
@@ -234,7 +235,7 @@ def test_no_other_host_is_requested_not_even_by_a_redirect():
 
 
 def test_only_a_sample_of_listed_pages_is_fetched(monkeypatch):
-    monkeypatch.setattr(auditing, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(audit_pages, "PACE", replace(audit_pages.PACE, pause_seconds=0))
     listed = {
         "/fine": b'<link rel="canonical" href="/fine">',
         "/moved": (301, {"location": "/unlisted"}, b""),

@@ -27,13 +27,13 @@ LISTS = ("images", "videos", "links")
 
 _ROOTS = ("{*}urlset", "{*}sitemapindex")
 _BLOCK_BYTES = 2 << 20
-# Unicode keeps these for a program's own use, so no sitemap holds them.
-_CELL, _ROW = "\ufdd0", "\ufdd1"
+# Of the single bytes that XSLT can write, these are the rarest in a sitemap. Parsers turn a line's CR into LF.
+_CELL, _ROW = "\x7f", "\r"
 # XSLT lists the fields of all entries several times faster than Python can visit them.
 _LIST_FIELDS = """
 <stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform" {declaration}>
   <output method="text" encoding="UTF-8"/>
-  <template match="/"><for-each select="*/*"><value-of select="count(*)"/>{fields}{row}</for-each></template>
+  <template match="/"><for-each select="*/*"><value-of select="count(*)"/>{fields}<text>{row}</text></for-each></template>
 </stylesheet>
 """
 
@@ -71,8 +71,8 @@ class OldFile:
         )
         root = None
         for start in range(0, len(data), _BLOCK_BYTES):
-            if root is not None and len(root) > 1:
-                yield self._batch(root, len(root) - 1)
+            if root is not None:
+                yield self._batch(root, is_finished=False)
                 del root[:-1]
             parser.feed(data[start : start + _BLOCK_BYTES])
             for _, element in parser.read_events():
@@ -83,7 +83,7 @@ class OldFile:
             raise SourceError(
                 f"{self.path.name}:1: this is not a sitemap: its root is neither <urlset> nor <sitemapindex>."
             )
-        yield self._batch(root, len(root))
+        yield self._batch(root, is_finished=True)
 
     def _recoded(self) -> bytes:
         if not self._encoding:
@@ -93,39 +93,18 @@ class OldFile:
         except UnicodeError:
             raise SourceError(f"{self.path.name}:1: this is not {self._encoding} text. {NAME_THE_ENCODING}") from None
 
-    def _batch(self, root: etree._Element, count: int) -> pl.DataFrame:
-        """The first `count` entries. Python reads those that have more than a page's plain fields, or no `loc`."""
+    def _batch(self, root: etree._Element, *, is_finished: bool) -> pl.DataFrame:
+        """The root's entries, but for a last one that the parser is still in. Python reads those that are not plain."""
         self.is_index = _name(root) == "sitemapindex"
-        fields = self._fields(root).head(count)
-        filled = pl.sum_horizontal(pl.exclude("children").is_not_null())
-        is_plain = fields.select((filled == pl.col("children")) & pl.col("loc").is_not_null()).to_series()
-        if self.is_index:
-            is_plain = pl.repeat(False, count, eager=True)
-        batch = fields.drop("children").filter(is_plain)
+        fields = _plain_fields(root)
+        if not is_finished:
+            fields = fields.head(-1)
+        is_plain = fields["is_plain"] & (not self.is_index)
+        batch = fields.drop("is_plain").filter(is_plain)
         if not is_plain.all():
             read = [entry for element in compress(root, ~is_plain) for entry in self._entry(element)]
             batch = pl.concat([batch, _as_columns(read)], how="diagonal")
         return batch.select(column.name for column in batch if column.count() or column.name == "loc")
-
-    def _fields(self, root: etree._Element) -> pl.DataFrame:
-        """For each child of the root, how many children it has and the text of the plain fields that are in use."""
-        namespace = etree.QName(root).namespace
-        used = [name for name in FIELDS if name == "loc" or next(root.iter(f"{{*}}{name}"), None) is not None]
-        table = bytes(_field_lister(namespace, used)(root))
-        if table.count(_CELL.encode()) != len(used) * len(root) or table.count(_ROW.encode()) != len(root):
-            raise SourceError(f"{self.path.name} holds U+FDD0 or U+FDD1, which are not characters. Remove them.")
-        # Polars wants separators of one byte, and XML cannot hold these two.
-        fields = pl.read_csv(
-            table.replace(_CELL.encode(), b"\x01").replace(_ROW.encode(), b"\x02"),
-            schema={"children": pl.UInt32} | dict.fromkeys(used, pl.String),
-            has_header=False,
-            separator="\x01",
-            eol_char="\x02",
-            quote_char=None,
-            raise_if_empty=False,
-        )
-        trimmed = pl.col(used).str.strip_chars()
-        return fields.with_columns(pl.when(trimmed != "").then(trimmed))
 
     def _entry(self, element: etree._Element) -> list[Entry]:
         """One entry's values. An element with several `loc` gives an entry for each, and an extension none."""
@@ -160,11 +139,27 @@ class OldFile:
         return [entry | {"loc": loc} for loc in locs]
 
 
+def _plain_fields(root: etree._Element) -> pl.DataFrame:
+    """For each child of the root, the text of its FIELDS. It `is_plain` if it has a `loc`, and nothing but those."""
+    used = [name for name in FIELDS if name == "loc" or next(root.iter(f"{{*}}{name}"), None) is not None]
+    table = bytes(_field_lister(etree.QName(root).namespace, used)(root))
+    count = len(root)
+    if not count or (table.count(_CELL.encode()), table.count(_ROW.encode())) != (count * len(used), count):
+        # A value holds one of the separators.
+        return pl.select(loc=pl.lit(None, pl.String), is_plain=pl.repeat(False, count))
+    schema = {"children": pl.UInt32} | dict.fromkeys(used, pl.String)
+    fields = pl.read_csv(table, schema=schema, has_header=False, separator=_CELL, eol_char=_ROW, quote_char=None)
+    trimmed = pl.col(used).str.strip_chars()
+    fields = fields.with_columns(pl.when(trimmed != "").then(trimmed))
+    has_no_more = pl.sum_horizontal(pl.col(used).is_not_null()) == pl.col("children")
+    return fields.select(*used, is_plain=has_no_more & pl.col("loc").is_not_null())
+
+
 def _field_lister(namespace: str | None, names: list[str]) -> etree.XSLT:
     prefix = "own:" if namespace else ""
     selects = "".join(f'{_CELL}<value-of select="{prefix}{name}"/>' for name in names)
     declaration = f"xmlns:own={quoteattr(namespace)}" if namespace else ""
-    return etree.XSLT(etree.XML(_LIST_FIELDS.format(declaration=declaration, fields=selects, row=_ROW)))
+    return etree.XSLT(etree.XML(_LIST_FIELDS.format(declaration=declaration, fields=selects, row=f"&#{ord(_ROW)};")))
 
 
 def _as_columns(entries: list[Entry]) -> pl.DataFrame:

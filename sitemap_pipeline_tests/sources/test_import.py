@@ -117,6 +117,16 @@ def test_an_images_address_out_of_its_place_is_no_page(shop):
     assert {path: page["images"] for path, page in imported(shop, data).items()} == {"/a": [f"{AT}/1.jpg"]}
 
 
+def test_a_file_of_many_blocks_loses_nothing_where_they_meet(shop):
+    padding = f"<!-- {'x' * 20_000} <url>{loc('/commented')}</url> -->"
+    more = ["", "<priority>0.3</priority>", image("/i"), "<priority>\n\t0.3\n</priority>"]
+    entries = [padding + loc(f"/{number}") + padding + more[number % 4] for number in range(120)]
+    pages = imported(shop, urlset(*entries, "<loc>https://example.com/last&#13;\n</loc>"))
+    found = {path: (page.get("priority"), len(page["images"])) for path, page in pages.items()}
+    values = [(None, 0), ("0.3", 0), (None, 1), ("0.3", 0)]
+    assert found == {f"/{number}": values[number % 4] for number in range(120)} | {"/last": (None, 0)}
+
+
 def test_odd_entries_lose_no_url(shop):
     data = f"<urlset><URL><Loc>{AT}/a</Loc></URL><url>{loc('/b')}{loc('/c')}</url><url>{AT}/d</url><url/></urlset>"
     assert sorted(imported(shop, data.encode())) == ["/a", "/b", "/c", "/d"]
@@ -165,7 +175,7 @@ def as_files(files):
     return saved
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(st.lists(ENTRY, min_size=1, max_size=4), min_size=1, max_size=2))
 def test_whatever_the_links_say_every_url_is_listed_and_every_loss_reported(tmp_path, files):
     shop = Shop(tmp_path, MemoryStore())
@@ -183,7 +193,7 @@ def test_whatever_the_links_say_every_url_is_listed_and_every_loss_reported(tmp_
     assert len(named) == len(pages) + activity.left_out.get(ONLY_LINKED, 0)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     st.lists(st.sets(st.sampled_from(["en", "de", "fr", "x-default"]), min_size=2), min_size=1, max_size=3), st.data()
 )

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TypedDict
 
 from sitemap_pipeline.config.types import host_of
-from sitemap_pipeline.errors import ConfigError
+from sitemap_pipeline.errors import ConfigError, without_secrets
 from sitemap_pipeline.inspection.audit_crawl import Crawl
 from sitemap_pipeline.inspection.audit_file import UrlFilter
 from sitemap_pipeline.inspection.audit_pages import AUDIT_AGENT
@@ -73,9 +73,9 @@ def audit(
 def _reported(finding: Finding) -> ReportedFinding:
     return ReportedFinding(
         rule=finding.rule,
-        file=finding.file,
+        file=without_secrets(finding.file),
         line=finding.line or 1,
-        message=finding.message,
+        message=without_secrets(finding.message),
         count=finding.count,
         severity=finding.severity,
         fix=finding.fix,

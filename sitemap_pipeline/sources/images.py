@@ -16,6 +16,8 @@ TOO_MANY = f"images has over {limits.IMAGES_PER_PAGE:,} URLs"
 _START, _END = "<image:image><image:loc>", "</image:loc></image:image>"
 # What databases, spreadsheets and programs write where there is no value.
 NOTHING = r"(?i)^(?:null|none|nil|nan|na|undefined|false|0|#?n/a|\\n|-+)$"
+# A fragment or a spreadsheet's error, a host without its scheme, a Windows path, and a name before a URL.
+_NOT_A_PATH = r"(?i)^#|^(?:[a-z0-9-]+\.)+[a-z]{2,}/|\\|^[a-z]:/|[ (]https?://"
 
 
 def images(column: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -58,7 +60,7 @@ def _locations(given: pl.Series) -> tuple[pl.Series, pl.Series]:
         .otherwise(origin)
     )
     is_bad = origins.eq_missing("") | (paths.str.len_bytes() > limits.LONGEST_URL)
-    is_bad |= origins.is_null() & (given.str.contains(urls.NOT_A_PAGE) | given.str.starts_with("#"))
+    is_bad |= origins.is_null() & (given.str.contains(urls.NOT_A_PAGE) | given.str.contains(_NOT_A_PATH))
     return pl.select(start + url_columns.escape(paths)).to_series(), is_bad
 
 

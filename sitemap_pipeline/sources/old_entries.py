@@ -33,7 +33,9 @@ _CELL, _ROW = "\x7f", "\r"
 _LIST_FIELDS = """
 <stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform" {declaration}>
   <output method="text" encoding="UTF-8"/>
-  <template match="/"><for-each select="*/*"><value-of select="count(*)"/>{fields}<text>{row}</text></for-each></template>
+  <template match="/">
+    <for-each select="*/*"><value-of select="count(*)"/>{fields}<text>{row}</text></for-each>
+  </template>
 </stylesheet>
 """
 
@@ -96,6 +98,10 @@ class OldFile:
     def _batch(self, root: etree._Element, *, is_finished: bool) -> pl.DataFrame:
         """The root's entries, but for a last one that the parser is still in. Python reads those that are not plain."""
         self.is_index = _name(root) == "sitemapindex"
+        if not self.is_index and (stray := root.find("{*}sitemap")) is not None:
+            raise SourceError(
+                f"{self.path.name}:{stray.sourceline}: a <urlset> may not hold <sitemap>. Move it to an index."
+            )
         fields = _plain_fields(root)
         if not is_finished:
             fields = fields.head(-1)
@@ -142,7 +148,7 @@ class OldFile:
 def _plain_fields(root: etree._Element) -> pl.DataFrame:
     """For each child of the root, the text of its FIELDS. It `is_plain` if it has a `loc`, and nothing but those."""
     used = [name for name in FIELDS if name == "loc" or next(root.iter(f"{{*}}{name}"), None) is not None]
-    table = bytes(_field_lister(etree.QName(root).namespace, used)(root))
+    table = bytes(_field_lister(etree.QName(root).namespace, used)(root))  # type: ignore[call-overload]
     count = len(root)
     if not count or (table.count(_CELL.encode()), table.count(_ROW.encode())) != (count * len(used), count):
         # A value holds one of the separators.

@@ -1,6 +1,7 @@
 """Rows from CSV and Parquet files, as people and spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +16,7 @@ from sitemap_pipeline.sources.csv_header import MOST_TITLE_LINES, URL_COLUMNS, H
 from sitemap_pipeline.sources.feed import BATCH_ROWS, Feed
 from sitemap_pipeline.sources.frames import column_names, present
 from sitemap_pipeline.sources.text_lines import read_lines
-from sitemap_pipeline.sources.url_lists import URL_START
+from sitemap_pipeline.sources.url_lists import SEVERAL_VALUES, URL_START
 
 __all__ = ["URL_COLUMNS", "read_csv", "read_parquet"]
 
@@ -25,7 +26,8 @@ _CSV_ROWS = 30_000
 _LINE = "line number"
 # What database clients export for no value.
 _NULLS = ["NULL", r"\N"]
-_SPOILED_CELL = r"^(?:#(?:N/A|NV|REF!|VALUE!|NAME\?|NULL!|NUM!|DIV/0!|ERROR!)|[0-9](?:[.,][0-9]+)?E\+[0-9]{2})$"
+# A spreadsheet's errors, such as #N/A and #REF! in any language, and its rounded numbers.
+_SPOILED_CELL = r"^(?:#N[/.]?[A-Z]|#[\p{Lu}¡¿/0_]+[!?]|[0-9](?:[.,][0-9]+)?E\+[0-9]{2})$"
 
 
 def read_parquet(feed: Feed, path: Path) -> None:
@@ -49,7 +51,7 @@ def read_csv(feed: Feed, path: Path, *, source: Source) -> None:
     header = headings.find_header(path.name, first_lines)
     address, usual = headings.address(header), headings.usual(header)
     addresses = _AddressCheck(path.name, must_be_whole="url" in usual)
-    for rows in _batches(path.name, header, chain(first_lines[header.line :], lines)):
+    for rows in _batches(path.name, header, address, chain(first_lines[header.line :], lines)):
         if address:
             addresses.check(rows[address], rows[_LINE])
         rows = rows.drop(_LINE).with_columns(**usual)
@@ -57,7 +59,7 @@ def read_csv(feed: Feed, path: Path, *, source: Source) -> None:
 
 
 class _AddressCheck:
-    """Refuses a bare word among whole paths, where it is a total or a footnote as likely as a page."""
+    """Refuses a cell with several URLs, and a bare word among whole paths, which may be a total or a footnote."""
 
     def __init__(self, file: str, *, must_be_whole: bool) -> None:
         self._file = file
@@ -65,6 +67,12 @@ class _AddressCheck:
         self._first_bare: str | None = None
 
     def check(self, addresses: pl.Series, lines: pl.Series) -> None:
+        has_several = addresses.str.contains(SEVERAL_VALUES)
+        if has_several.any():
+            at = has_several.arg_true()[0]
+            raise SourceError(
+                f"{self._file}:{lines[at]}: {addresses[at][:80]!r} is more than one URL or path. Give each its own row."
+            )
         is_whole = addresses.str.contains(URL_START)
         self._must_be_whole = self._must_be_whole or is_whole.any()
         if self._first_bare is None and not is_whole.all():
@@ -87,7 +95,7 @@ def _with_spoiled_left_out(rows: pl.DataFrame, path_columns: Sequence[str]) -> p
     return rows.with_columns(pl.when(is_spoiled).then(pl.lit(SPOILED)).alias(remarks.LEFT_OUT))
 
 
-def _batches(file: str, header: Header, lines: Iterator[str]) -> Iterator[pl.DataFrame]:
+def _batches(file: str, header: Header, address: str | None, lines: Iterator[str]) -> Iterator[pl.DataFrame]:
     """The rows that hold anything, with their line numbers. The first batch is empty, and shows the columns."""
     used = [at for at, cell in enumerate(header.cells) if cell.strip()]
     positions = dict(zip(column_names(header.cells[at] for at in used), used, strict=True))
@@ -96,7 +104,7 @@ def _batches(file: str, header: Header, lines: Iterator[str]) -> Iterator[pl.Dat
     repeats_header = pl.all_horizontal(
         pl.nth(number).eq_missing(header.cells[at].strip()) for number, at in enumerate(used)
     )
-    rows = _rows(file, header, lines)
+    rows = _rows(file, header, address, lines)
     while batch := list(islice(rows, _CSV_ROWS)):
         *cells, numbers = zip(*batch, strict=True)
         columns = {name: present(pl.Series(cells[at])) for name, at in positions.items()}
@@ -105,7 +113,7 @@ def _batches(file: str, header: Header, lines: Iterator[str]) -> Iterator[pl.Dat
         yield frame.with_columns(pl.when(~values.is_in(_NULLS)).then(values))
 
 
-def _rows(file: str, header: Header, lines: Iterator[str]) -> Iterator[list[object]]:
+def _rows(file: str, header: Header, address: str | None, lines: Iterator[str]) -> Iterator[list[object]]:
     """Each row's cells, and then its line number."""
     # Strict, so that a quote that is never closed cannot swallow the rows below it.
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
@@ -120,7 +128,25 @@ def _rows(file: str, header: Header, lines: Iterator[str]) -> Iterator[list[obje
                         f"Put a value that holds {header.separator!r} in double quotes."
                     )
                 row = (row + [""] * width)[:width]
+            last_line = header.line + reader.line_num
+            if last_line > line and _holds_rows(row, header, address):
+                raise SourceError(
+                    f"{file}:{line}: a quote in this row is closed only on line {last_line}, and so takes in the rows "
+                    'below. Put a value that holds " in double quotes, and write the " in it twice.'
+                )
             yield [*row, line]
-            line = header.line + reader.line_num + 1
+            line = last_line + 1
     except csv.Error as error:
         raise SourceError(f"{file}:{line}: {error}. Check this row's quotes.") from None
+
+
+def _holds_rows(row: list[str], header: Header, address: str | None) -> bool:
+    """Whether a cell has lines that look like rows of their own, as it does between two stray quotes."""
+    for line in (line for cell in row if "\n" in cell for line in cell.split("\n")):
+        cells = line.split(header.separator)
+        if len(cells) == len(header.cells) and sum(map(bool, cells)) > 1:
+            # Without a URL to go by, only tabs tell a row from a sentence.
+            is_row = re.match(URL_START, cells[header.names.index(address)]) if address else header.separator == "\t"
+            if is_row:
+                return True
+    return False

@@ -27,7 +27,8 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
                     raise SourceError(f"{path.name}:{number}: {wrong_encoding}")
                 if len(line) == MAX_LINE:
                     raise SourceError(f"{path.name}:{number}: this line is over 1 MiB. Put each row on its own line.")
-                yield line.removeprefix("\ufeff")
+                # A byte order mark may start a file, and Windows' `copy` ends one with Ctrl-Z.
+                yield line.removeprefix("\ufeff").removesuffix("\x1a")
     except UnicodeError:
         raise SourceError(f"{path.name}:{_undecodable_line(path, encoding) or number + 1}: {wrong_encoding}") from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:

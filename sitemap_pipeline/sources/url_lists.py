@@ -17,8 +17,8 @@ URL_START = r"(?i)^(/|[a-z]+:/|www\.)"
 HEADING = f"{REJECTED}a heading, or a path that does not start with /"
 
 _MOST_HEADING_LINES = 3
-# A tab, or a second URL after a space or a comma, means that a line has columns.
-_SEVERAL_VALUES = r"(?i)\t|^[^?]*[ ,;]https?://|[,;] ?[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T,;]|$)"
+# A tab or a line break, a second URL, or a date after a comma is no part of one URL.
+SEVERAL_VALUES = r"(?i)[\t\n]|^[^?]*(?:[,;]https?://| /)| https?://|[,;] ?[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T,;]|$)"
 
 
 def read_list(feed: Feed, path: Path, *, encoding: str | None) -> None:
@@ -31,7 +31,7 @@ def listed_urls(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
     lines = read_lines(path, encoding)
     first_number, has_rows = 1, False
     while batch := list(islice(lines, BATCH_ROWS)):
-        urls = present(pl.Series(batch)).str.strip_chars('"')
+        urls = present(pl.Series(batch).str.replace(r"\s#.*", "")).str.strip_chars('"')
         rows = pl.DataFrame({"url": urls}).with_row_index("line", first_number)
         rows = rows.filter(~pl.col("url").str.starts_with("#"))
         first_number += len(batch)
@@ -40,7 +40,7 @@ def listed_urls(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
         if not has_rows and is_url.any():
             heading_lines = min(is_url.arg_true()[0], _MOST_HEADING_LINES)
         has_rows = has_rows or not rows.is_empty()
-        is_odd = ~is_url | rows["url"].str.contains(_SEVERAL_VALUES)
+        is_odd = ~is_url | rows["url"].str.contains(SEVERAL_VALUES)
         odd = rows[heading_lines:].filter(is_odd[heading_lines:])
         if odd.height:
             line, text = odd.row(0)

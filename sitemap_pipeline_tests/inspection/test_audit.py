@@ -160,6 +160,13 @@ def test_a_page_may_be_in_a_file_for_each_kind_of_media_but_in_none_twice(of_fil
     assert rules(of_file(index(*(f"/{name}" for name in files)))) == [("duplicate", 3), ("duplicate", 5)]
 
 
+def test_no_finding_shows_a_secret(of_file):
+    address = "https://user:hunter2@example.com/a.xml?token=hunter2"
+    for data in (index(address), urlset(f"<loc>{address}</loc>")):
+        report = of_file(data)
+        assert report["errors"] and "hunter2" not in str(report)
+
+
 def test_many_faults_of_a_kind_are_counted_but_not_all_shown(of_file):
     report = of_file(urlset(*(loc(f"/{n} x") for n in range(500))))
     assert (report["errors"], len(report["findings"])) == (500, 11)

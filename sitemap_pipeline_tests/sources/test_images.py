@@ -50,6 +50,11 @@ def test_a_list_that_cannot_be_told_apart_is_reported(shop, given):
     assert images_of(shop, given) == ([], ["7"])
 
 
+@pytest.mark.parametrize("given", ["cdn.example.com/1.jpg", r"C:\pics\1.jpg", f"1.jpg ({AT}/1.jpg)", "#REF!"])
+def test_what_only_looks_like_a_path_is_reported(shop, given):
+    assert images_of(shop, given) == ([], ["7"])
+
+
 def test_an_item_of_a_json_list_is_never_split(shop):
     assert images_of(shop, ["/1.jpg,2.jpg"]) == (["/1.jpg,2.jpg"], [])
 

@@ -127,6 +127,11 @@ def test_a_file_of_many_blocks_loses_nothing_where_they_meet(shop):
     assert found == {f"/{number}": values[number % 4] for number in range(120)} | {"/last": (None, 0)}
 
 
+def test_a_sitemap_among_pages_is_not_taken_for_one(shop):
+    with pytest.raises(SourceError, match=r"sitemap.xml:4: .*<sitemap>"):
+        imported(shop, urlset(loc("/a")).replace(b"</urlset>", f"<sitemap>{loc('/b.xml')}</sitemap></urlset>".encode()))
+
+
 def test_odd_entries_lose_no_url(shop):
     data = f"<urlset><URL><Loc>{AT}/a</Loc></URL><url>{loc('/b')}{loc('/c')}</url><url>{AT}/d</url><url/></urlset>"
     assert sorted(imported(shop, data.encode())) == ["/a", "/b", "/c", "/d"]

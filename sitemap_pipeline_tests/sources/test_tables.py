@@ -54,15 +54,19 @@ def test_columns_names_any_other_heading(shop):
         ("Name,Address\nShop,1 High Street\n", 'a.csv:2: "1 High Street" is not a URL.*columns'),
         ("/a,2024-03-25\n/b,2024-03-25\npath,lastmod\n/c,\n", "a.csv:1: this row stands above the header"),
         ("path\nTotal\n" + "a\n" * 30_000 + "/b\n", 'a.csv:2: "Total" is not a URL'),
+        ('path\tsize\n/a\t"Big\n/b\t3\n/c\t5"\n/d\t1\n', "a.csv:2: a quote .* rows below"),
+        ('size,path\n"Big,/a\n3,/b\n5",/c\n', "a.csv:2: a quote .* rows below"),
+        ('path,note\n/a,x\n"/b\n/c",x\n', "a.csv:3: .* more than one"),
+        (f"path,note\n/a {AT}/b,x\n", "a.csv:2: .* more than one"),
     ],
-    ids=["street", "sorted", "far apart"],
+    ids=["street", "sorted", "far apart", "stray quotes", "stray quotes first", "two lines", "two URLs"],
 )
 def test_a_csv_that_would_be_misread_is_refused(shop, data, message):
     with pytest.raises(SourceError, match=message):
         read(shop, "a.csv", data)
 
 
-@pytest.mark.parametrize("cell", ["NULL", r"\N", "#N/A", "#REF!", "4.00638E+12", "4,00638E+12"])
+@pytest.mark.parametrize("cell", ["NULL", r"\N", "#N/A", "#REF!", "#WERT!", "#¿NOMBRE?", "4.00638E+12", "4,00638E+12"])
 def test_what_an_export_writes_for_a_lost_value_makes_no_url(shop, cell):
     data = f"id;slug;lastmod\n1;null;NULL\n2;{cell};\n"
     assert read(shop, "a.csv", data, path="/p/{slug}", key="id") == {"/p/null": None}
@@ -89,6 +93,15 @@ def test_another_encoding_is_named_and_then_read(shop, name, text, saved_as, enc
     with pytest.raises(SourceError, match=rf"{name}:\d: .*encoding: "):
         read(shop, name, text.encode(saved_as))
     assert list(read(shop, name, text.encode(saved_as), encoding=encoding)) == ["/gr%C3%B6%C3%9Fe"]
+
+
+def test_a_cell_of_several_lines_is_one_row(shop):
+    data = f'path,note,images\n/a,"One, two\nthree, four, five","{AT}/1.jpg\n{AT}/2.jpg"\n/b,,\n'
+    assert list(read(shop, "a.csv", data)) == ["/a", "/b"]
+
+
+def test_a_comment_after_a_url_and_an_end_of_file_mark_are_no_part_of_it(shop):
+    assert list(read(shop, "a.txt", "/a # old\n/b\t# new\n/c\x1a")) == ["/a", "/b", "/c"]
 
 
 def test_a_wrong_encoding_is_named(shop):

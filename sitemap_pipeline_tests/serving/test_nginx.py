@@ -30,6 +30,8 @@ def nginx_before(app_port, folder, recipe=RECIPE):
 def assert_theirs_are_left_alone(port):
     for path in THEIRS:
         assert httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False).text == f"their {path}"
+        for method in ("POST", "PUT", "OPTIONS"):
+            assert httpx.request(method, f"http://127.0.0.1:{port}{path}", trust_env=False).text == f"their {path}"
     assert on_port(port)("/sitemap-tags.xml").text == "their /tags.xml"
 
 

@@ -8,7 +8,9 @@ if TYPE_CHECKING:
 
     from dagster import AutomationCondition, Definitions
 
-__all__ = ["build_definitions"]
+    from sitemap_pipeline.orchestration.component import SitemapComponent
+
+__all__ = ["SitemapComponent", "build_definitions"]
 
 
 def build_definitions(
@@ -39,3 +41,17 @@ def build_definitions(
 
     options = AssetOptions(automation_condition, group_name, owners, in_project=True)
     return site_definitions(open_site(Path(site_file)), options)
+
+
+def __getattr__(name: str) -> object:
+    """Import the Component when it is first asked for, since that loads Dagster."""
+    if name == "SitemapComponent":
+        from sitemap_pipeline.orchestration.component import SitemapComponent
+
+        return SitemapComponent
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    """`dg` finds a package's components by listing its names."""
+    return __all__

@@ -12,6 +12,7 @@ from sitemap_pipeline.errors import ConfigError
 
 if TYPE_CHECKING:
     from sitemap_pipeline.inspection.status import PublicationReport, StoreStatus
+    from sitemap_pipeline.mirror.status import MirrorStatus
     from sitemap_pipeline.orchestration.history import HistoryRow
     from sitemap_pipeline.publication.site_store import SiteStore
 
@@ -23,12 +24,19 @@ def status(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Show what is published, the latest run, and what each source gave."""
     site_instance = site_instance_of(site)
     from sitemap_pipeline.inspection.status import store_status
+    from sitemap_pipeline.mirror.status import mirror_status
 
     found = store_status(site_instance.site_store)
     schedule = site_instance.decision(active=site_instance.active_run()).reason
     latest = next(iter(site_instance.history.rows(limit=1)), None)
-    result = {**found, "schedule": schedule, "latest_run": asdict(latest) if latest else None}
-    report(result, lambda _: _show_status(found, schedule, latest), as_json=as_json)
+    mirror = mirror_status(site_instance.site_store)
+    result = {
+        **found,
+        "schedule": schedule,
+        "latest_run": asdict(latest) if latest else None,
+        "mirror": asdict(mirror) if mirror else None,
+    }
+    report(result, lambda _: _show_status(found, schedule, latest, mirror), as_json=as_json)
 
 
 @app.command()
@@ -96,7 +104,9 @@ def _confirm_restore(site_store: "SiteStore", number: int | None) -> int:
     return earlier.entry.number
 
 
-def _show_status(found: "StoreStatus", schedule: str, latest: "HistoryRow | None") -> None:
+def _show_status(
+    found: "StoreStatus", schedule: str, latest: "HistoryRow | None", mirror: "MirrorStatus | None"
+) -> None:
     say(f"Current     {_publication_line(found['current'])}")
     say(f"Previous    {_publication_line(found['previous'])}")
     if latest:
@@ -107,6 +117,8 @@ def _show_status(found: "StoreStatus", schedule: str, latest: "HistoryRow | None
             say(f"            {line}")
     say(f"Schedule    {schedule}")
     say(f"Serving     {found['serving']}")
+    if mirror:
+        say(f"Mirror      {mirror.message}")
     for name, url in found["endpoints"].items():
         say(f"{name.capitalize():12}{url}")
     for origin, lines in found["robots_lines"].items():

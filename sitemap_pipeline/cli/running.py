@@ -83,12 +83,15 @@ def _run(site_instance: "SiteInstance", request: "GenerationRequest", *, as_json
             difference = diff_of_candidate(site_instance.site_store, candidate.manifest, limit=DRY_RUN_URLS)
         result["changes"] = difference["counts"] if difference else None
     report(result, lambda _: _show(site_instance, row, candidate, difference, succeeded=succeeded), as_json=as_json)
-    if row.message:
-        label = "Note" if row.status == "checked" else "Warning" if succeeded else "Error"
-        warn(f"{label}: {row.message}")
+    # A step after the flip can fail too, as the mirror's does when its bucket is down.
+    if succeeded and not launching.has_failed(site_instance, row.run_id):
+        if row.message:
+            warn(f"{'Note' if request.dry_run else 'Warning'}: {row.message}")
+        return
+    warn(f"Error: {row.message}")
     if not succeeded:
         warn(f"Run {row.run_id[:8]} published nothing; crawlers get what they got before.")
-        raise typer.Exit(1)
+    raise typer.Exit(1)
 
 
 def _show(

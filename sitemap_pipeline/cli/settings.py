@@ -6,7 +6,7 @@ import typer
 
 from sitemap_pipeline.cli.options import AsJson, SiteFile, site_store_of
 from sitemap_pipeline.cli.output import report, table, warn
-from sitemap_pipeline.errors import ConfigError
+from sitemap_pipeline.errors import ConfigError, SitemapError
 
 if TYPE_CHECKING:
     from sitemap_pipeline.publication.site_store import SiteStore
@@ -46,9 +46,22 @@ def reset(
 
 
 def _follow_save(site_store: "SiteStore", names: list[str], *, as_json: bool) -> None:
+    if site_store.site.publish_to:
+        _update_mirror(site_store)
     _report(site_store, names, as_json=as_json)
     if "interval_minutes" in names:
         warn("Note: in Dagster, the freshness policy follows the new interval once you press Reload definitions.")
+
+
+def _update_mirror(site_store: "SiteStore") -> None:
+    from sitemap_pipeline.mirror.updating import update_mirror
+
+    try:
+        update_mirror(site_store)
+    except SitemapError as error:
+        raise SitemapError(
+            f"The settings were saved, but the copy in publish_to does not follow yet. {error}"
+        ) from None
 
 
 def _report(site_store: "SiteStore", only: list[str], *, as_json: bool) -> None:

@@ -68,7 +68,14 @@ def record_cultures(
     by_culture = by_culture or {}
     for culture in context.partition_keys:
         context.add_asset_metadata(by_culture.get(culture, {}) | metadata, asset_key, culture)
-    for culture in generation.cultures_beyond_range:
-        shown = by_culture.get(culture, {}) | metadata | reference_metadata(reference)
-        tags = {"dagster/data_version": reference.digest} if reference else None
-        context.log_event(dg.AssetMaterialization(asset_key, metadata=shown, partition=culture, tags=tags))
+    for culture in generation.scope.beyond_range:
+        context.log_event(materialization(asset_key, culture, by_culture.get(culture, {}) | metadata, reference))
+
+
+def materialization(
+    asset_key: dg.AssetKey, culture: str, metadata: Metadata, reference: Reference | None = None
+) -> dg.AssetMaterialization:
+    """Make the event that Dagster would make of an output, for a culture that the run's range does not hold."""
+    tags = {"dagster/data_version": reference.digest} if reference else None
+    shown = {**metadata, **reference_metadata(reference)}
+    return dg.AssetMaterialization(asset_key, metadata=shown, partition=culture, tags=tags)

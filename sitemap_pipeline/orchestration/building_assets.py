@@ -4,34 +4,45 @@ from collections.abc import Iterator, Mapping
 
 import dagster as dg
 
-from sitemap_pipeline.config.source import KINDS
+from sitemap_pipeline.config.source import KINDS, Source
 from sitemap_pipeline.generation import building, reading
 from sitemap_pipeline.generation.activity import Activity, activity_of
 from sitemap_pipeline.generation.references import CandidateRef, ReadRef
-from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, record_cultures
+from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, materialization, record_cultures
 from sitemap_pipeline.orchestration.generation_run import GenerationRun, StepContext, generation_of
 from sitemap_pipeline.orchestration.history import RunCounts
 from sitemap_pipeline.orchestration.metadata import NOT_READ, as_markdown, describe_chunks, describe_rows
 from sitemap_pipeline.orchestration.names import DagsterNames
+from sitemap_pipeline.orchestration.project_sources import ProjectSources
 from sitemap_pipeline.orchestration.reference_io import Recorded
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.work import Snapshot
+from sitemap_pipeline.sources.python import value_reader
 
 
-def pages_asset(names: DagsterNames, options: AssetOptions, source: str) -> dg.AssetsDefinition:
+def pages_asset(
+    names: DagsterNames, options: AssetOptions, project: ProjectSources, source: str
+) -> dg.AssetsDefinition:
     asset_key = names.pages(source)
+    inputs = {}
+    if source in project.assets:
+        inputs["rows"] = dg.AssetIn(dg.AssetKey.from_user_string(project.assets[source]))
 
     @dg.multi_asset(
         name=asset_key.to_python_identifier(),
         specs=[_pages_spec(names, options, source)],
+        ins=inputs,
         backfill_policy=SINGLE_RUN,
-        required_resource_keys={names.generation_resource},
+        required_resource_keys={names.generation_resource, *project.resources.get(source, ())},
     )
-    def pages(context: dg.AssetExecutionContext) -> dg.MaterializeResult[ReadRef | None]:
+    def pages(context: dg.AssetExecutionContext, **given: object) -> dg.MaterializeResult[ReadRef | None]:
         generation = generation_of(context, names)
         with generation.step(context, f"reading {source}", gives=asset_key) as run:
-            read = reading.read_source(run, source, generation.cultures, changes_only=generation.changes_only)
-            by_culture = dict.fromkeys([*context.partition_keys, *generation.cultures_beyond_range], NOT_READ)
+            reader = value_reader(given["rows"]) if inputs else project.function_reader(context, source)
+            read = reading.read_source(
+                run, source, generation.scope.cultures, changes_only=generation.changes_only, reader=reader
+            )
+            by_culture = dict.fromkeys([*context.partition_keys, *generation.scope.beyond_range], NOT_READ)
             if read:
                 snapshot = Snapshot.load(run.site_store.store, read.snapshot)
                 by_culture |= {culture: describe_rows(culture, snapshot.tally(culture)) for culture in read.cultures}
@@ -41,7 +52,7 @@ def pages_asset(names: DagsterNames, options: AssetOptions, source: str) -> dg.A
     return pages
 
 
-def chunks_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefinition:
+def chunks_asset(names: DagsterNames, options: AssetOptions, project: ProjectSources) -> dg.AssetsDefinition:
     """Make the one step that builds the files of all sources. It is one because duplicates cross sources."""
 
     @dg.multi_asset(
@@ -50,12 +61,12 @@ def chunks_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefinit
         ins={pages_input(source): dg.AssetIn(names.pages(source)) for source in names.site.sources},
         can_subset=True,
         backfill_policy=SINGLE_RUN,
-        required_resource_keys={names.generation_resource},
+        required_resource_keys={names.generation_resource, *project.all_resources},
     )
     def chunks(context: dg.AssetExecutionContext, **pages: Recorded) -> Iterator[dg.MaterializeResult[CandidateRef]]:
         generation, sources = generation_of(context, names), selected_sources(context, names)
         with generation.step(context, "building", gives=names.chunks(sources[0])) as run:
-            candidate = building.build_set(run, reads_in(pages, sources))
+            candidate = building.build_set(run, reads_in(pages, sources), readers=project.readers_for_building(context))
             report_candidate(context, generation, candidate, sources)
         version = dg.DataVersion(candidate.digest)
         for source in sources:
@@ -93,23 +104,42 @@ def report_candidate(
     names, store = generation.names, generation.site_store.store
     manifest = Manifest.load(store, candidate.manifest)
     activity = activity_of(store, manifest)
-    generation.tag(RunCounts.of(candidate, manifest, activity).as_tags())
+    generation.reporter.tag(RunCounts.of(candidate, manifest, activity).as_tags())
     for source in sources:
         tallies = activity.get(source, Activity()).by_culture
-        by_culture = dict.fromkeys([*context.partition_keys, *generation.cultures_beyond_range], NOT_READ)
+        by_culture = dict.fromkeys([*context.partition_keys, *generation.scope.beyond_range], NOT_READ)
         by_culture |= {culture: describe_rows(culture, tally) for culture, tally in tallies.items()}
         metadata = describe_chunks(manifest, source)
         record_cultures(context, generation, names.chunks(source), metadata, reference=candidate, by_culture=by_culture)
     for read in candidate.reads:
         if read.source in sources and read.source in activity:
             _correct_pages(context, generation, read, activity[read.source])
-    unasked = {read.source for read in candidate.reads if read.run_id == candidate.run_id}
-    unasked = {source for source in unasked if names.pages(source) not in generation.planned}
+    _report_unasked_reads(context, generation, candidate, manifest, activity)
+
+
+def _report_unasked_reads(
+    context: StepContext,
+    generation: GenerationRun,
+    candidate: CandidateRef,
+    manifest: Manifest,
+    activity: Mapping[str, Activity],
+) -> None:
+    """Report what the run read beyond its selection because the publication lacked it, so that no asset hides it."""
+    names, unasked = generation.names, []
+    for read in candidate.reads:
+        cultures = [culture for culture in read.cultures if not generation.scope.covers(read.source, culture)]
+        if read.run_id != candidate.run_id or not cultures:
+            continue
+        unasked.append(f"{read.source} ({', '.join(cultures)})")
+        for culture in cultures:
+            rows = describe_rows(culture, activity[read.source].by_culture[culture])
+            context.log_event(materialization(names.pages(read.source), culture, rows, read))
+            files = rows | describe_chunks(manifest, read.source)
+            context.log_event(materialization(names.chunks(read.source), culture, files, candidate))
     if unasked:
-        generation.warn(
-            context,
-            f"This run also read {', '.join(sorted(unasked))}, which the publication lacked or had in an outdated form."
-            " If the graph does not show every source of the site file, press Reload definitions.",
+        generation.reporter.warn(
+            f"This run also read {', '.join(unasked)}, which the publication lacked or had in an outdated form. "
+            "If the graph does not show every source of the site file, press Reload definitions."
         )
 
 
@@ -130,8 +160,15 @@ def _pages_spec(names: DagsterNames, options: AssetOptions, source: str) -> dg.A
         names,
         names.pages(source),
         as_markdown(entry.description) if entry.description else f"Pages: the rows of {as_markdown(source)}.",
-        deps=[dg.AssetKey.from_user_string(dep) for dep in entry.deps],
+        deps=[dg.AssetKey.from_user_string(dep) for dep in _upstream_of(entry)],
         kinds={"pages", "yaml" if kind == "pages" else kind},
     )
-    spec = spec.replace_attributes(automation_condition=options.automation_condition)
-    return spec.with_io_manager_key(names.io_manager)
+    condition = options.automation_condition
+    if condition and not _upstream_of(entry) and any(map(_upstream_of, names.site.sources.values())):
+        # By itself this source would start the first run before the others' assets exist. That run reads it anyway.
+        condition = condition & ~dg.AutomationCondition.missing()
+    return spec.replace_attributes(automation_condition=condition).with_io_manager_key(names.io_manager)
+
+
+def _upstream_of(source: Source) -> list[str]:
+    return list(dict.fromkeys([*source.deps, source.asset] if source.asset else source.deps))

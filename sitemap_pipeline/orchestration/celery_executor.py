@@ -33,12 +33,14 @@ class LockingCeleryExecutor(dg.Executor):
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         instance, run = plan_context.instance, plan_context.dagster_run
         generations = [GenerationRun(SiteInstance(site_store, instance), run) for site_store in self._site_stores]
-        generations = [generation for generation in generations if generation.planned]
+        generations = [generation for generation in generations if generation.scope.assets]
         try:
             with ExitStack() as stack:
                 for generation in generations:
                     _take_turn(stack.enter_context(closing(generation)))
-                stack.enter_context(WorkerWatch(self._addresses, lambda: any(g.is_cancelled() for g in generations)))
+                stack.enter_context(
+                    WorkerWatch(self._addresses, lambda: any(g.reporter.is_cancelled() for g in generations))
+                )
                 yield from self._inner.execute(plan_context, execution_plan)
         except Exception as error:
             cause = str(error).strip().split("\n\n")[0]
@@ -64,5 +66,5 @@ def _take_turn(generation: GenerationRun) -> None:
     try:
         generation.take_turn()
     except RunActive as error:
-        generation.cancel(str(error))
+        generation.reporter.cancel(str(error))
         raise dg.DagsterExecutionInterruptedError(str(error)) from None

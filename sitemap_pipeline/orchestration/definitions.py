@@ -1,6 +1,8 @@
 """One site as Dagster definitions.
 
 pages/<source> -> chunks/<source> -> validated_sitemap -> published_sitemap -> indexnow_submission
+
+With `publish_to`, mirrored_sitemap comes before IndexNow.
 """
 
 import os
@@ -12,12 +14,13 @@ import dagster as dg
 from sitemap_pipeline.config.loading import BROKER_VARIABLE
 from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation.run import Progress
-from sitemap_pipeline.orchestration import automation, building_assets, fan_out, releasing_assets
+from sitemap_pipeline.orchestration import automation, building_assets, delivery_assets, fan_out, releasing_assets
 from sitemap_pipeline.orchestration.asset_options import AssetOptions
 from sitemap_pipeline.orchestration.generation_run import generation_resource
 from sitemap_pipeline.orchestration.history import generation_tags
 from sitemap_pipeline.orchestration.jobs import operator_jobs
 from sitemap_pipeline.orchestration.names import GENERATE_JOB, DagsterNames
+from sitemap_pipeline.orchestration.project_sources import ProjectSources
 from sitemap_pipeline.orchestration.reference_io import reference_io_manager
 from sitemap_pipeline.publication.site_store import SiteStore
 
@@ -37,24 +40,27 @@ def site_definitions(
 ) -> dg.Definitions:
     """`listener` hears of the progress of a run that a command executes in its own process."""
     names, options = DagsterNames(site_store.site), options or AssetOptions()
+    project = ProjectSources.of(site_store.site, in_project=options.in_project)
     resources = {
         names.generation_resource: generation_resource(site_store, listener),
         names.io_manager: reference_io_manager,
     }
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         if os.environ.get(BROKER_VARIABLE):
-            chunks = fan_out.chunks_asset(names, options)
+            chunks = fan_out.chunks_asset(names, options, project)
             io_manager = dg.IOManagerDefinition.hardcoded_io_manager(fan_out.StoreIOManager(site_store.store))
             resources[fan_out.store_io_manager_key(names)] = io_manager
         else:
-            chunks = building_assets.chunks_asset(names, options)
+            chunks = building_assets.chunks_asset(names, options, project)
         chain = [
-            *(building_assets.pages_asset(names, options, source) for source in site_store.site.sources),
+            *(building_assets.pages_asset(names, options, project, source) for source in site_store.site.sources),
             chunks,
             releasing_assets.validated_asset(names, options),
             releasing_assets.published_asset(names, options, interval_minutes=_interval_minutes(site_store)),
-            releasing_assets.indexnow_asset(names, options),
+            delivery_assets.indexnow_asset(names, options),
         ]
+        if site_store.site.publish_to:
+            chain.append(delivery_assets.mirrored_asset(names, options))
         overviews = [
             options.plain_spec(names, names.settings, "The settings in force. The job save\\_settings changes them."),
             options.plain_spec(names, names.history, "The newest generations and restores, as one table."),

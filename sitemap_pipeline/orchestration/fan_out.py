@@ -19,6 +19,7 @@ from sitemap_pipeline.orchestration.building_assets import (
 )
 from sitemap_pipeline.orchestration.generation_run import generation_of
 from sitemap_pipeline.orchestration.names import DagsterNames
+from sitemap_pipeline.orchestration.project_sources import ProjectSources
 from sitemap_pipeline.orchestration.reference_io import Recorded
 from sitemap_pipeline.publication.records import object_key, save
 from sitemap_pipeline.store import Store
@@ -44,9 +45,9 @@ def store_io_manager_key(names: DagsterNames) -> str:
     return names.prefixed("sitemap_step_outputs")
 
 
-def chunks_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefinition:
+def chunks_asset(names: DagsterNames, options: AssetOptions, project: ProjectSources) -> dg.AssetsDefinition:
     sources = list(names.site.sources)
-    plan_files, write_files, assemble_files = _plan_op(names), _write_op(names), _assemble_op(names)
+    plan_files, write_files, assemble_files = _plan_op(names, project), _write_op(names), _assemble_op(names)
 
     @dg.graph(
         name=names.prefixed("chunks"),
@@ -73,18 +74,19 @@ def chunks_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefinit
     return asset.map_asset_specs(lambda spec: specs[spec.key])
 
 
-def _plan_op(names: DagsterNames) -> dg.OpDefinition:
+def _plan_op(names: DagsterNames, project: ProjectSources) -> dg.OpDefinition:
     io_manager_key = store_io_manager_key(names)
 
     @dg.op(
         name=names.prefixed("plan_files"),
         ins={pages_input(source): dg.In() for source in names.site.sources},
         out={"plan": dg.Out(io_manager_key=io_manager_key), "shares": dg.DynamicOut(io_manager_key=io_manager_key)},
-        required_resource_keys={names.generation_resource},
+        required_resource_keys={names.generation_resource, *project.all_resources},
     )
     def plan_files(context: dg.OpExecutionContext, **pages: Recorded) -> Iterator[Any]:
         with generation_of(context, names).step(context, "building") as run:
-            planned = building.plan_set(run, reads_in(pages, selected_sources(context, names)))
+            reads = reads_in(pages, selected_sources(context, names))
+            planned = building.plan_set(run, reads, readers=project.readers_for_building(context))
             plan_key = save(run.site_store.store, "tasks", uuid4().hex, planned.encode())
         yield dg.Output(plan_key, "plan")
         # A single share is not worth a trip to a worker, so the last step does it.

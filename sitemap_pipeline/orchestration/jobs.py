@@ -11,6 +11,8 @@ from sitemap_pipeline.config.settings import SECRET, Settings, describe
 from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation import indexnow
 from sitemap_pipeline.inspection.status import serving_status
+from sitemap_pipeline.mirror.updating import update_mirror
+from sitemap_pipeline.orchestration.asset_options import materialization
 from sitemap_pipeline.orchestration.history import (
     HISTORY_TAG,
     OPENED_TAG,
@@ -22,7 +24,14 @@ from sitemap_pipeline.orchestration.history import (
     message_tag,
 )
 from sitemap_pipeline.orchestration.housekeeping import keep_house
-from sitemap_pipeline.orchestration.metadata import Metadata, describe_changes, describe_indexnow, indexnow_sentence
+from sitemap_pipeline.orchestration.metadata import (
+    Metadata,
+    describe_changes,
+    describe_indexnow,
+    describe_mirror,
+    indexnow_sentence,
+    mirror_failure,
+)
 from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.orchestration.overviews import outdated_overviews, published_overview
 from sitemap_pipeline.orchestration.site_instance import SiteInstance
@@ -65,7 +74,7 @@ def _save_settings(context: dg.OpExecutionContext, site_instance: SiteInstance) 
         sentences.append(FRESHNESS_NOTE)
     if "schedule_enabled" in saved or "interval_minutes" in saved:
         sentences.append(site_instance.decision(active=None).reason)
-    return " ".join(sentences)
+    return _deliver(context, site_instance, sentences, announces=False)
 
 
 def _restore_previous(context: dg.OpExecutionContext, site_instance: SiteInstance) -> str:
@@ -87,11 +96,7 @@ def _restore_previous(context: dg.OpExecutionContext, site_instance: SiteInstanc
         sentences.append(f"This is what crawlers get all the same: {serving}")
     overview = published_overview(site_instance) | describe_changes(entry.changes)
     _materialize(context, site_instance, names.published, {"Outcome": "restored", **overview})
-    outcome = indexnow.announce(site_store)
-    if outcome:
-        sentences.append(indexnow_sentence(outcome))
-        _materialize(context, site_instance, names.indexnow, describe_indexnow(outcome))
-    return " ".join(sentences)
+    return _deliver(context, site_instance, sentences, announces=True)
 
 
 def _clear_history(context: dg.OpExecutionContext, site_instance: SiteInstance) -> str:
@@ -105,12 +110,28 @@ def _housekeeping(context: dg.OpExecutionContext, site_instance: SiteInstance) -
     sentences = [f"Runs deleted: {done.runs_deleted:,}. Stored objects deleted: {done.objects_deleted:,}."]
     if done.refusal:
         sentences.append(f"This instance does not let old runs be deleted ({done.refusal}), so they stay.")
-    if not site_instance.active_run():
-        outcome = indexnow.announce(site_instance.site_store)
-        if outcome and (outcome.sent or outcome.refused or outcome.problem):
-            sentences.append(indexnow_sentence(outcome))
-            _materialize(context, site_instance, site_instance.names.indexnow, describe_indexnow(outcome))
-    return " ".join(sentences)
+    return _deliver(context, site_instance, sentences, announces=not site_instance.active_run())
+
+
+def _deliver(
+    context: dg.OpExecutionContext, site_instance: SiteInstance, sentences: list[str], *, announces: bool
+) -> str:
+    """Bring the mirror up to date and tell IndexNow, and add what came of it to the job's report.
+
+    A mirror that fails makes the job fail, since crawlers then do not get what the job did.
+    """
+    site_store, names, report = site_instance.site_store, site_instance.names, " ".join(sentences)
+    try:
+        mirror = update_mirror(site_store)
+    except SitemapError as error:
+        raise SitemapError(f"{report} {mirror_failure(error)}") from None
+    if mirror and (mirror.written or mirror.deleted):
+        _materialize(context, site_instance, names.mirrored, describe_mirror(mirror))
+    outcome = indexnow.announce(site_store) if announces else None
+    if outcome and (outcome.sent or outcome.refused or outcome.problem):
+        _materialize(context, site_instance, names.indexnow, describe_indexnow(outcome))
+        return f"{report} {indexnow_sentence(outcome)}"
+    return report
 
 
 def _materialize(
@@ -118,7 +139,7 @@ def _materialize(
 ) -> None:
     """Report an asset of the chain for every culture, since a set spans them all."""
     for culture in site_instance.partitions():
-        context.log_event(dg.AssetMaterialization(asset_key, metadata=metadata, partition=culture))
+        context.log_event(materialization(asset_key, culture, metadata))
 
 
 def _job(

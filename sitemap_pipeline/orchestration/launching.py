@@ -114,6 +114,11 @@ def request_to_retry(site_instance: SiteInstance, run_id: str | None, *, allow_d
     )
 
 
+def has_failed(site_instance: SiteInstance, run_id: str) -> bool:
+    run = site_instance.instance.get_run_by_id(run_id)
+    return run is None or run.is_failure
+
+
 def candidate_of(site_instance: SiteInstance, run_id: str) -> CandidateRef | None:
     """Return the set that the run which has just ended built, if it got so far."""
     names = site_instance.names

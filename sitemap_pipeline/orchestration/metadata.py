@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import dagster as dg
 
+from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation import indexnow
 from sitemap_pipeline.generation.releasing import Verdict
+from sitemap_pipeline.mirror.copying import MirrorResult
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Changes
 from sitemap_pipeline.publication.work import Tally
@@ -92,6 +94,25 @@ def check_result(verdict: Verdict, check: str) -> dg.AssetCheckResult:
     if findings:
         metadata["Findings"] = _findings_table(findings)
     return dg.AssetCheckResult(check_name=check, passed=not findings, metadata=metadata, description=description)
+
+
+def describe_mirror(result: MirrorResult | None) -> Metadata:
+    if result is None:
+        return {"Note": "Nothing is published yet, so there is nothing to copy."}
+    metadata: Metadata = {
+        "Destination": result.destination,
+        "URLs": result.urls,
+        "Files": len(result.files),
+        "Files written": result.written,
+        "Files deleted": result.deleted,
+    }
+    if result.kept:
+        metadata["Your own files, left as they are"] = ", ".join(result.kept)
+    return metadata
+
+
+def mirror_failure(error: SitemapError) -> str:
+    return f"The copy in publish_to is not up to date. {error} The next run or housekeeping tries again."
 
 
 def indexnow_sentence(outcome: indexnow.Outcome | None) -> str:

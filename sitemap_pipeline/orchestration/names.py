@@ -39,6 +39,10 @@ class DagsterNames:
         return self.asset_key("published_sitemap")
 
     @property
+    def mirrored(self) -> dg.AssetKey:
+        return self.asset_key("mirrored_sitemap")
+
+    @property
     def indexnow(self) -> dg.AssetKey:
         return self.asset_key("indexnow_submission")
 
@@ -54,7 +58,10 @@ class DagsterNames:
         """List what a generation of these sources, or of all, materializes. Each layer follows the one before it."""
         chosen = list(sources or self.site.sources)
         by_source = [[self.pages(source) for source in chosen], [self.chunks(source) for source in chosen]]
-        return [*by_source, [self.validated], [self.published], [self.indexnow]]
+        layers = [*by_source, [self.validated], [self.published]]
+        if self.site.publish_to:
+            layers.append([self.mirrored])
+        return [*layers, [self.indexnow]]
 
     def chain(self, sources: Iterable[str] = ()) -> list[dg.AssetKey]:
         return [asset_key for layer in self.layers(sources) for asset_key in layer]

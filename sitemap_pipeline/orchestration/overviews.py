@@ -14,6 +14,7 @@ import dagster as dg
 from sitemap_pipeline.config.settings import spelled
 from sitemap_pipeline.generation.schedule import Decision, utc
 from sitemap_pipeline.inspection.status import serving_status
+from sitemap_pipeline.mirror.status import mirror_status
 from sitemap_pipeline.orchestration.history import HISTORY_TAG, HistoryRow
 from sitemap_pipeline.orchestration.metadata import Metadata, table
 from sitemap_pipeline.orchestration.site_instance import SiteInstance
@@ -43,6 +44,8 @@ def published_overview(site_instance: SiteInstance, decision: Decision | None = 
         "A restore brings back": _publication_sentence(pointer.previous) if pointer.previous else "Nothing yet.",
         _NEXT_RUN: decision.reason,
     }
+    if mirror := mirror_status(site_store):
+        metadata["Mirror"] = mirror.message
     if current:
         metadata |= _counts_and_links(current)
     history_path = "/".join(map(quote, site_instance.names.history.path))

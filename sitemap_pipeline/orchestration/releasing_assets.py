@@ -1,4 +1,4 @@
-"""The second half of the chain: the gate, the flip, and what follows a publication."""
+"""The second half of the chain: `validated_sitemap` is the gate, and `published_sitemap` the flip."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,12 +15,11 @@ from sitemap_pipeline.generation.references import CandidateRef, ReceiptRef
 from sitemap_pipeline.generation.sweep import sweep_when_due
 from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, record_cultures
 from sitemap_pipeline.orchestration.generation_run import GenerationRun, generation_of
-from sitemap_pipeline.orchestration.history import IDLE_TAG, STAGE_TAG, STATUS_TAG, RunCounts
+from sitemap_pipeline.orchestration.history import IDLE_TAG, RunCounts
 from sitemap_pipeline.orchestration.metadata import (
     Metadata,
     check_result,
     describe_changes,
-    describe_indexnow,
     describe_verdict,
 )
 from sitemap_pipeline.orchestration.names import DagsterNames
@@ -67,7 +66,7 @@ def validated_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefi
                 yield check_result(verdict, check)
             receipt = verdict.demand_pass()
             if verdict.warnings:
-                generation.warn(context, " ".join(verdict.warnings[:3]))
+                generation.reporter.warn(" ".join(verdict.warnings[:3]))
             if config.dry_run:
                 _end_dry_run(context, generation, verdict)
                 return
@@ -97,33 +96,12 @@ def published_asset(names: DagsterNames, options: AssetOptions, *, interval_minu
             if not isinstance(receipt, ReceiptRef):
                 raise Refused(f"Nothing was published, because no set has passed validation yet. {START_OVER}")
             indexnow.before_flip(run.site_store)
-            generation.stop_if_cancelled()
+            generation.reporter.stop_if_cancelled()
             is_new = releasing.publish_set(run, receipt)
             _report_publication(context, generation, receipt, is_new=is_new)
         return dg.MaterializeResult(data_version=dg.DataVersion(receipt.digest))
 
     return published
-
-
-def indexnow_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefinition:
-    description = "Tells IndexNow which URLs changed, if a key is saved. It never fails a publication."
-
-    @dg.multi_asset(
-        name=names.indexnow.to_python_identifier(),
-        specs=[options.step_spec(names, names.indexnow, description, deps=[names.published], kinds=set())],
-        backfill_policy=SINGLE_RUN,
-        required_resource_keys={names.generation_resource},
-    )
-    def indexnow_submission(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
-        generation = generation_of(context, names)
-        with generation.step(context, None, gives=names.indexnow):
-            outcome = indexnow.announce(generation.site_store)
-            if outcome and outcome.problem:
-                generation.warn(context, outcome.problem)
-            record_cultures(context, generation, names.indexnow, describe_indexnow(outcome))
-        return dg.MaterializeResult()
-
-    return indexnow_submission
 
 
 def _end_dry_run(context: dg.AssetExecutionContext, generation: GenerationRun, verdict: releasing.Verdict) -> None:
@@ -133,8 +111,8 @@ def _end_dry_run(context: dg.AssetExecutionContext, generation: GenerationRun, v
         message += f" It would add {changes.added:,} URLs, remove {changes.removed:,} and change {changes.changed:,}."
     metadata = {"Dry run": message} | describe_verdict(verdict)
     context.log_event(dg.AssetObservation(generation.names.validated, metadata=metadata))
-    generation.warn(context, message)
-    generation.tag({STATUS_TAG: "checked", STAGE_TAG: "done"})
+    generation.reporter.warn(message)
+    generation.reporter.succeed("checked")
     generation.end(context)
 
 
@@ -142,15 +120,16 @@ def _report_publication(
     context: dg.AssetExecutionContext, generation: GenerationRun, receipt: ReceiptRef, *, is_new: bool
 ) -> None:
     site_store, outcome = generation.site_store, "published" if is_new else "unchanged"
-    tags = {STATUS_TAG: outcome, STAGE_TAG: "done"}
+    generation.reporter.succeed(outcome)
     if generation.changes_only and not is_new:
-        tags[IDLE_TAG] = generation.names.tag_value
-    generation.tag(tags)
+        generation.reporter.tag({IDLE_TAG: generation.names.tag_value})
     metadata: Metadata = {"Outcome": outcome}
     with suppress(SitemapError):  # the publication stands, whatever the store does now
         if receipt.candidate.run_id != generation.run.id:
             manifest = Manifest.load(site_store.store, receipt.candidate.manifest)
-            generation.tag(RunCounts.of(receipt.candidate, manifest, activity_of(site_store.store, manifest)).as_tags())
+            generation.reporter.tag(
+                RunCounts.of(receipt.candidate, manifest, activity_of(site_store.store, manifest)).as_tags()
+            )
         metadata |= published_overview(generation.site_instance)
         metadata |= describe_changes(receipt.changes if is_new else Changes())
         sweep_when_due(site_store, active=[generation.run.id])

@@ -1,7 +1,7 @@
 import pytest
+from sitemap_pipeline.orchestration.upkeep import Upkeep
 
 from sitemap_pipeline.orchestration.dagster_home import open_instance
-from sitemap_pipeline.orchestration.upkeep import Upkeep
 
 
 @pytest.fixture

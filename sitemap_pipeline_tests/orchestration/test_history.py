@@ -1,12 +1,12 @@
 import os
 
 import dagster as dg
+from sitemap_pipeline.orchestration.upkeep import Upkeep
 
 from sitemap_pipeline.orchestration import launching
 from sitemap_pipeline.orchestration.dagster_home import open_instance
 from sitemap_pipeline.orchestration.definitions import definitions_of
 from sitemap_pipeline.orchestration.history import Status, generation_tags
-from sitemap_pipeline.orchestration.upkeep import Upkeep
 
 
 def unfinished_run(upkeep, status=Status.STARTED):

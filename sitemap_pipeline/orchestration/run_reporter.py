@@ -1,0 +1,108 @@
+"""Keeps a run's row of the history true while the run goes on, and notices when the run is told to stop."""
+
+import time
+from collections.abc import Mapping
+
+import dagster as dg
+
+from sitemap_pipeline.generation.run import Progress
+from sitemap_pipeline.orchestration.history import MESSAGE_TAG, STAGE_TAG, STATUS_TAG, RunStatus, message_tag
+from sitemap_pipeline.orchestration.interrupts import deferring_interrupts
+
+POLL_SECONDS = 0.5
+LOG_SECONDS = 15
+
+_STOPPING = (RunStatus.CANCELING, RunStatus.CANCELED)
+
+
+class RunReporter:
+    """The first outcome that is reported stays. So a failure after the flip does not hide that the run published."""
+
+    def __init__(self, instance: dg.DagsterInstance, run: dg.DagsterRun, listener: Progress | None) -> None:
+        """`listener` is given by a command that executes the run in its own process."""
+        self.log: dg.DagsterLogManager | None = None
+        self._instance = instance
+        self._run = run
+        self._listener = listener
+        self._polled_at = self._logged_at = time.monotonic()
+
+    @deferring_interrupts()
+    def tag(self, tags: Mapping[str, str]) -> None:
+        self._instance.add_run_tags(self._run.run_id, tags)
+
+    def tags(self) -> Mapping[str, str]:
+        """Return the run's tags as they are now. A step in another process may have changed them."""
+        stored = self._stored_run()
+        return stored.tags if stored else {}
+
+    def has_outcome(self) -> bool:
+        return bool(self.tags().get(STATUS_TAG))
+
+    def enter_stage(self, stage: str | None) -> None:
+        stored = self._stored_run()
+        if stored is None or self._is_told_to_stop(stored):
+            raise dg.DagsterExecutionInterruptedError
+        # The other sources are still read after one has failed, but the stage stays the one that failed.
+        if stage and not stored.tags.get(STATUS_TAG):
+            self.tag({STAGE_TAG: stage})
+        if stage and self._listener:
+            self._listener(stage)
+
+    def progress(self, text: str) -> None:
+        if self._listener:
+            self._listener(text)
+        now = time.monotonic()
+        if now - self._polled_at > POLL_SECONDS:
+            self._polled_at = now
+            self.stop_if_cancelled()
+        if self.log and now - self._logged_at > LOG_SECONDS:
+            self._logged_at = now
+            self.log.info(text)
+
+    def warn(self, message: str) -> None:
+        """Say something both on the run's page and in its row of the history, from which a command prints it."""
+        if self.log:
+            self.log.warning(message)
+        self.tag(message_tag(f"{self.tags().get(MESSAGE_TAG, '')} {message}".strip()))
+
+    def succeed(self, status: str) -> None:
+        self.tag({STATUS_TAG: status, STAGE_TAG: "done"})
+
+    def fail(self, stage: str, message: str) -> None:
+        if self.has_outcome():
+            self.warn(message)
+        else:
+            self.tag({STATUS_TAG: "failed", STAGE_TAG: stage} | message_tag(message))
+
+    def cancel(self, reason: str) -> None:
+        """Have the run end as cancelled, once its step has raised an interrupt."""
+        self.tag({STATUS_TAG: "cancelled"} | message_tag(reason))
+        self._instance.report_run_canceling(self._run, reason)
+
+    def note_interrupt(self) -> None:
+        """Ctrl-C in a command is a request to cancel. Any other signal is for Dagster to judge, and maybe to retry."""
+        stored = self._stored_run()
+        if stored is None:
+            return
+        is_ctrl_c = stored.status == RunStatus.STARTED and self._listener is not None
+        if is_ctrl_c:
+            self._instance.report_run_canceling(stored, "The run was interrupted.")
+        if (is_ctrl_c or stored.status in _STOPPING) and not stored.tags.get(STATUS_TAG):
+            self.tag({STATUS_TAG: "cancelled"})
+
+    def stop_if_cancelled(self) -> None:
+        """A run in a command's own process, or on a worker, gets no signal from Dagster, so it looks for itself."""
+        if self.is_cancelled():
+            raise dg.DagsterExecutionInterruptedError
+
+    def is_cancelled(self) -> bool:
+        stored = self._stored_run()
+        return stored is None or self._is_told_to_stop(stored)
+
+    def _is_told_to_stop(self, stored: dg.DagsterRun) -> bool:
+        # Run monitoring fails any run that its launcher does not know, although a command's run is plainly alive.
+        return stored.status in _STOPPING or (stored.status == RunStatus.FAILURE and self._listener is None)
+
+    @deferring_interrupts()
+    def _stored_run(self) -> dg.DagsterRun | None:
+        return self._instance.get_run_by_id(self._run.run_id)

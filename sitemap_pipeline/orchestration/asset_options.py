@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from sitemap_pipeline.orchestration.generation_run import GenerationRun, StepContext
+from sitemap_pipeline.orchestration.generation_run import GenerationRun
 from sitemap_pipeline.orchestration.metadata import Metadata
 from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.orchestration.reference_io import Reference, reference_metadata
@@ -53,7 +53,7 @@ class AssetOptions:
 
 
 def record_cultures(
-    context: StepContext,
+    context: dg.AssetExecutionContext,
     generation: GenerationRun,
     asset_key: dg.AssetKey,
     metadata: Metadata,

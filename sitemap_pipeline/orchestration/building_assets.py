@@ -9,7 +9,7 @@ from sitemap_pipeline.generation import building, reading
 from sitemap_pipeline.generation.activity import Activity, activity_of
 from sitemap_pipeline.generation.references import CandidateRef, ReadRef
 from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, materialization, record_cultures
-from sitemap_pipeline.orchestration.generation_run import GenerationRun, StepContext, generation_of
+from sitemap_pipeline.orchestration.generation_run import GenerationRun, generation_of
 from sitemap_pipeline.orchestration.history import RunCounts
 from sitemap_pipeline.orchestration.metadata import NOT_READ, as_markdown, describe_chunks, describe_rows
 from sitemap_pipeline.orchestration.names import DagsterNames
@@ -87,7 +87,7 @@ def pages_input(source: str) -> str:
     return f"pages_{source}"
 
 
-def selected_sources(context: StepContext, names: DagsterNames) -> list[str]:
+def selected_sources(context: dg.AssetExecutionContext, names: DagsterNames) -> list[str]:
     return [source for source in names.site.sources if names.chunks(source) in context.selected_asset_keys]
 
 
@@ -98,7 +98,7 @@ def reads_in(pages: Mapping[str, Recorded], sources: list[str]) -> list[ReadRef]
 
 
 def report_candidate(
-    context: StepContext, generation: GenerationRun, candidate: CandidateRef, sources: list[str]
+    context: dg.AssetExecutionContext, generation: GenerationRun, candidate: CandidateRef, sources: list[str]
 ) -> None:
     """Show what a set holds: on these sources' chunks, on their pages, and in the run's row of the history."""
     names, store = generation.names, generation.site_store.store
@@ -118,7 +118,7 @@ def report_candidate(
 
 
 def _report_unasked_reads(
-    context: StepContext,
+    context: dg.AssetExecutionContext,
     generation: GenerationRun,
     candidate: CandidateRef,
     manifest: Manifest,
@@ -143,7 +143,9 @@ def _report_unasked_reads(
         )
 
 
-def _correct_pages(context: StepContext, generation: GenerationRun, read: ReadRef, activity: Activity) -> None:
+def _correct_pages(
+    context: dg.AssetExecutionContext, generation: GenerationRun, read: ReadRef, activity: Activity
+) -> None:
     """Tell a pages asset of the duplicates and disallowed URLs among its pages, which only the whole set shows."""
     snapshot = Snapshot.load(generation.site_store.store, read.snapshot)
     for culture in read.cultures:

@@ -57,6 +57,7 @@ def locking_celery_executor(site_stores: list[SiteStore], broker: str) -> dg.Exe
     def executor(context: dg.InitExecutorContext) -> dg.Executor:
         config = {"broker": addresses.broker, "backend": addresses.backend, "retries": {"disabled": {}}}
         inner_context = dg.InitExecutorContext(context.job, celery_executor, config, context.instance)
+        assert celery_executor.executor_creation_fn
         return LockingCeleryExecutor(celery_executor.executor_creation_fn(inner_context), addresses, site_stores)
 
     return executor

@@ -2,7 +2,7 @@
 
 pages/<source> -> chunks/<source> -> validated_sitemap -> published_sitemap -> indexnow_submission
 
-With `publish_to`, mirrored_sitemap comes before IndexNow.
+With `publish_to`, mirrored_sitemap comes before IndexNow. With `page_checks`, page_health comes last.
 """
 
 import os
@@ -14,7 +14,14 @@ import dagster as dg
 from sitemap_pipeline.config.loading import BROKER_VARIABLE
 from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation.run import Progress
-from sitemap_pipeline.orchestration import automation, building_assets, delivery_assets, fan_out, releasing_assets
+from sitemap_pipeline.orchestration import (
+    automation,
+    building_assets,
+    delivery_assets,
+    fan_out,
+    page_checks,
+    releasing_assets,
+)
 from sitemap_pipeline.orchestration.asset_options import AssetOptions
 from sitemap_pipeline.orchestration.generation_run import generation_resource
 from sitemap_pipeline.orchestration.history import generation_tags
@@ -58,6 +65,7 @@ def site_definitions(
             releasing_assets.validated_asset(names, options),
             releasing_assets.published_asset(names, options, interval_minutes=_interval_minutes(site_store)),
             delivery_assets.indexnow_asset(names, options),
+            *page_checks.page_health_assets(names, options),
         ]
         if site_store.site.publish_to:
             chain.append(delivery_assets.mirrored_asset(names, options))

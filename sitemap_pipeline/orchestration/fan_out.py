@@ -83,7 +83,7 @@ def _plan_op(names: DagsterNames, project: ProjectSources) -> dg.OpDefinition:
         out={"plan": dg.Out(io_manager_key=io_manager_key), "shares": dg.DynamicOut(io_manager_key=io_manager_key)},
         required_resource_keys={names.generation_resource, *project.all_resources},
     )
-    def plan_files(context: dg.OpExecutionContext, **pages: Recorded) -> Iterator[Any]:
+    def plan_files(context: dg.AssetExecutionContext, **pages: Recorded) -> Iterator[Any]:
         with generation_of(context, names).step(context, "building") as run:
             reads = reads_in(pages, selected_sources(context, names))
             planned = building.plan_set(run, reads, readers=project.readers_for_building(context))
@@ -104,7 +104,7 @@ def _write_op(names: DagsterNames) -> dg.OpDefinition:
         out=dg.Out(io_manager_key=store_io_manager_key(names)),
         required_resource_keys={names.generation_resource},
     )
-    def write_files(context: dg.OpExecutionContext, plan: str, share: int) -> dict[str, str]:
+    def write_files(context: dg.AssetExecutionContext, plan: str, share: int) -> dict[str, str]:
         with generation_of(context, names).step(context, "building") as run:
             planned = building.Plan.load(run.site_store.store, plan)
             batches = planned.shares()[share]
@@ -125,7 +125,7 @@ def _assemble_op(names: DagsterNames) -> dg.OpDefinition:
         required_resource_keys={names.generation_resource},
     )
     def assemble_files(
-        context: dg.OpExecutionContext, plan: str, shares: list[dict[str, str]]
+        context: dg.AssetExecutionContext, plan: str, shares: list[dict[str, str]]
     ) -> Iterator[dg.Output[CandidateRef]]:
         generation, sources = generation_of(context, names), selected_sources(context, names)
         with generation.step(context, "building", gives=names.chunks(sources[0])) as run:

@@ -23,8 +23,6 @@ from sitemap_pipeline.orchestration.site_instance import SiteInstance
 from sitemap_pipeline.orchestration.turns import turn_of
 from sitemap_pipeline.publication.site_store import SiteStore
 
-StepContext = dg.AssetExecutionContext | dg.OpExecutionContext
-
 _CONFIG = {
     "cultures": dg.Field(
         [str], default_value=[], description="The cultures to read, in a run that has no partition. Empty means all."
@@ -63,7 +61,9 @@ class GenerationRun:
         return Run.begin(self.site_store, self._dagster_run.run_id, progress=self.reporter.progress)
 
     @contextmanager
-    def step(self, context: StepContext, stage: str | None, *, gives: dg.AssetKey | None = None) -> Iterator[Run]:
+    def step(
+        self, context: dg.AssetExecutionContext, stage: str | None, *, gives: dg.AssetKey | None = None
+    ) -> Iterator[Run]:
         """Wrap a step's work. `gives` is an asset that the step completes, which tells whether it is the last."""
         self.reporter.log = context.log
         failed_stage = "starting"
@@ -109,7 +109,7 @@ class GenerationRun:
         if automatic_trigger(run) and (reason := held_by_restore(self.site_store)):
             raise RunActive(f"Nothing was published. {reason}")
 
-    def end(self, context: StepContext) -> None:
+    def end(self, context: dg.AssetExecutionContext) -> None:
         """Note that the site has no further step in this run, and show the run in the history table."""
         self._is_over = True
         with deferring_interrupts():
@@ -128,14 +128,14 @@ class GenerationRun:
     def _remedy(self) -> str:
         return f"To publish, open {self.names.prefixed(GENERATE_JOB)} and choose Materialize all."
 
-    def _finish(self, context: StepContext) -> None:
+    def _finish(self, context: dg.AssetExecutionContext) -> None:
         if not self.reporter.has_outcome():
             self.reporter.succeed("succeeded")
             published = self.names.published.to_user_string()
             self.reporter.warn(f"This run published nothing, because it does not include {published}. {self._remedy}")
         self.end(context)
 
-    def _fail(self, context: StepContext, stage: str, message: str) -> Exception:
+    def _fail(self, context: dg.AssetExecutionContext, stage: str, message: str) -> Exception:
         self.reporter.fail(stage, message)
         self.end(context)
         if self._dagster_run.remote_job_origin is None:
@@ -143,7 +143,7 @@ class GenerationRun:
             message += " Or run `sitemap-pipeline retry`."
         return dg.Failure(message, allow_retries=False)
 
-    def _turn_down(self, context: StepContext, reason: str) -> BaseException:
+    def _turn_down(self, context: dg.AssetExecutionContext, reason: str) -> BaseException:
         """End a run that is not to start. It is cancelled and not failed, so that no alert or retry follows."""
         if not self.site_instance.is_own(self._dagster_run):
             return self._fail(context, "starting", reason)
@@ -168,6 +168,6 @@ def generation_resource(site_store: SiteStore, listener: Progress | None) -> dg.
     return sitemap_generation
 
 
-def generation_of(context: StepContext, names: DagsterNames) -> GenerationRun:
+def generation_of(context: dg.AssetExecutionContext, names: DagsterNames) -> GenerationRun:
     generation: GenerationRun = getattr(context.resources, names.generation_resource)
     return generation

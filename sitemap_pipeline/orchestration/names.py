@@ -47,6 +47,10 @@ class DagsterNames:
         return self.asset_key("indexnow_submission")
 
     @property
+    def page_health(self) -> dg.AssetKey:
+        return self.asset_key("page_health")
+
+    @property
     def settings(self) -> dg.AssetKey:
         return self.asset_key("sitemap_settings")
 
@@ -61,7 +65,10 @@ class DagsterNames:
         layers = [*by_source, [self.validated], [self.published]]
         if self.site.publish_to:
             layers.append([self.mirrored])
-        return [*layers, [self.indexnow]]
+        layers.append([self.indexnow])
+        if self.site.page_checks:
+            layers.append([self.page_health])
+        return layers
 
     def chain(self, sources: Iterable[str] = ()) -> list[dg.AssetKey]:
         return [asset_key for layer in self.layers(sources) for asset_key in layer]

@@ -26,9 +26,7 @@ def pages_answer_specs(names: DagsterNames) -> list[dg.AssetCheckSpec]:
     return [dg.AssetCheckSpec(PAGES_ANSWER, asset=names.validated, description=description, blocking=True)]
 
 
-def demand_pages_answer(
-    context: dg.AssetExecutionContext, generation: GenerationRun, receipt: ReceiptRef
-) -> Iterator[dg.AssetCheckResult]:
+def demand_pages_answer(generation: GenerationRun, receipt: ReceiptRef) -> Iterator[dg.AssetCheckResult]:
     """Give the check's result, and then raise Refused if it failed.
 
     This is part of the gate's own step, before that hands on its receipt. A step of its own could be left out of a run.
@@ -41,7 +39,7 @@ def demand_pages_answer(
         metadata["Problems"] = " ".join(answer.problems)
     yield dg.AssetCheckResult(check_name=PAGES_ANSWER, passed=not answer.problems, metadata=metadata)
     answer.demand_pass()
-    _warn(context, generation, answer.warnings)
+    _warn(generation, answer.warnings)
 
 
 def page_health_assets(names: DagsterNames, options: AssetOptions) -> list[dg.AssetsDefinition]:
@@ -66,7 +64,7 @@ def page_health_assets(names: DagsterNames, options: AssetOptions) -> list[dg.As
                 return
             health = check_health(run.site_store, run.progress)
             assert health
-            _warn(context, generation, health.warnings)
+            _warn(generation, health.warnings)
             metadata = {"Publication": health.publication} | _describe(health.samples, health.warnings)
             record_cultures(context, generation, names.page_health, metadata)
         yield dg.MaterializeResult()
@@ -74,9 +72,9 @@ def page_health_assets(names: DagsterNames, options: AssetOptions) -> list[dg.As
     return [page_health]
 
 
-def _warn(context: dg.AssetExecutionContext, generation: GenerationRun, warnings: Sequence[str]) -> None:
+def _warn(generation: GenerationRun, warnings: Sequence[str]) -> None:
     if warnings:
-        generation.warn(context, " ".join(warnings[:SHOWN_WARNINGS]))
+        generation.reporter.warn(" ".join(warnings[:SHOWN_WARNINGS]))
 
 
 def _describe(samples: Sequence[Sample], warnings: Sequence[str]) -> Metadata:

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+import dagster as dg
+
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import Refused, SitemapError
 from sitemap_pipeline.generation.reading import START_OVER
-from sitemap_pipeline.orchestration.generation_run import StepContext
 from sitemap_pipeline.sources.feed import Feed, Reader
 from sitemap_pipeline.sources.python import function_reader, resource_names
 
@@ -39,13 +40,13 @@ class ProjectSources:
     def all_resources(self) -> set[str]:
         return {resource for names in self.resources.values() for resource in names}
 
-    def function_reader(self, context: StepContext, source: str) -> Reader | None:
+    def function_reader(self, context: dg.AssetExecutionContext, source: str) -> Reader | None:
         if source not in self.resources:
             return None
         given = {name: getattr(context.resources, name) for name in self.resources[source]}
         return function_reader(self.site, source, given)
 
-    def readers_for_building(self, context: StepContext) -> dict[str, Reader]:
+    def readers_for_building(self, context: dg.AssetExecutionContext) -> dict[str, Reader]:
         """Return readers for whatever the publication lacks. Only its pages step is handed an asset's value."""
         readers = {source: self.function_reader(context, source) for source in self.resources}
         readers |= {source: partial(_ask_for_pages, source=source) for source in self.assets}

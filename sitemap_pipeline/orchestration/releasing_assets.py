@@ -24,6 +24,7 @@ from sitemap_pipeline.orchestration.metadata import (
 )
 from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.orchestration.overviews import published_overview
+from sitemap_pipeline.orchestration.page_checks import demand_pages_answer, pages_answer_specs
 from sitemap_pipeline.orchestration.reference_io import Recorded
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Changes
@@ -39,15 +40,13 @@ def validated_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefi
     chunks = {f"chunks_{source}": names.chunks(source) for source in names.site.sources}
     description = "The gate. It reads the stored files back; only a set that passes every check can be published."
     spec = options.step_spec(names, names.validated, description, deps=list(chunks.values()), kinds={"xml"})
+    checks = [dg.AssetCheckSpec(name, asset=spec.key, description=text, blocking=True) for name, text in CHECKS.items()]
 
     @dg.multi_asset(
         name=names.validated.to_python_identifier(),
         specs=[spec.replace_attributes(skippable=True).with_io_manager_key(names.io_manager)],
         ins={name: dg.AssetIn(asset_key) for name, asset_key in chunks.items()},
-        check_specs=[
-            dg.AssetCheckSpec(name, asset=names.validated, description=text, blocking=True)
-            for name, text in CHECKS.items()
-        ],
+        check_specs=[*checks, *pages_answer_specs(names)],
         backfill_policy=SINGLE_RUN,
         required_resource_keys={names.generation_resource},
     )
@@ -65,6 +64,7 @@ def validated_asset(names: DagsterNames, options: AssetOptions) -> dg.AssetsDefi
             for check in CHECKS:
                 yield check_result(verdict, check)
             receipt = verdict.demand_pass()
+            yield from demand_pages_answer(generation, receipt)
             if verdict.warnings:
                 generation.reporter.warn(" ".join(verdict.warnings[:3]))
             if config.dry_run:

@@ -10,6 +10,7 @@ from sitemap_pipeline.orchestration.history import ACTIVE, SITE_TAG, GenerationH
 from sitemap_pipeline.orchestration.names import GENERATE_JOB, SCHEDULE, DagsterNames
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.validation.gate import CHECKS
+from sitemap_pipeline.watching.new_pages import PAGES_ANSWER
 
 RANGE_START_TAG = "dagster/asset_partition_range_start"
 RANGE_END_TAG = "dagster/asset_partition_range_end"
@@ -40,8 +41,8 @@ class SiteInstance:
         if run.job_name != ASSET_JOB or not run.asset_selection:
             return False
         checks = run.asset_check_selection or ()
-        has_own_checks = all(check.asset_key == self.names.validated and check.name in CHECKS for check in checks)
-        return has_own_checks and run.asset_selection <= set(self.names.chain())
+        own_checks = {dg.AssetCheckKey(self.names.validated, name) for name in (*CHECKS, PAGES_ANSWER)}
+        return own_checks.issuperset(checks) and run.asset_selection <= set(self.names.chain())
 
     def unfinished_generations(self) -> list[dg.RunRecord]:
         """Return the site's own generations that are queued or running, oldest first."""

@@ -12,7 +12,7 @@ from sitemap_pipeline.chunks.source_pages import SourcePages
 from sitemap_pipeline.chunks.windows import ELSEWHERE, REPLACED, Window
 from sitemap_pipeline.config.source import Override
 from sitemap_pipeline.parallel import in_parallel
-from sitemap_pipeline.protocol import urls
+from sitemap_pipeline.protocol import robots
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.work import UNKNOWN_CULTURE, Part, Snapshot
 from sitemap_pipeline.sources import keys
@@ -108,7 +108,7 @@ class RowSearch:
         found = [
             f"{parent} (in overrides)"
             for parent, override in self._overrides.items()
-            if override.hide_children and any(_is_below(path, urls.encode(parent)) for path in paths)
+            if override.hide_children and any(_is_below(path, parent) for path in paths)
         ]
         for parents in in_parallel(partial(self._hiding_rows, culture=culture), snapshot.parts):
             found += [
@@ -141,7 +141,8 @@ def _reason_among_rows(window: Window, culture: str) -> str | None:
 
 
 def _is_below(path: str, parent: str) -> bool:
-    return path.partition("?")[0].removesuffix("/").startswith(parent.removesuffix("/") + "/")
+    path, parent = robots.normal(path.partition("?")[0]), robots.normal(parent)
+    return path.removesuffix("/").startswith(parent.removesuffix("/") + "/")
 
 
 def _loose(url: str) -> str:

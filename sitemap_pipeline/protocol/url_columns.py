@@ -8,9 +8,10 @@ from functools import partial
 import polars as pl
 
 from sitemap_pipeline.protocol import urls, xml
-from sitemap_pipeline.protocol.robots import Ranked
+from sitemap_pipeline.protocol.robots import Ranked, normal
 
 _PIECE_BYTES = 1 << 20
+_ESCAPES = {f"%{high}{low}": normal(f"%{high}{low}") for high in string.hexdigits for low in string.hexdigits}
 
 
 def where_flagged(values: pl.Series, flagged: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -65,6 +66,11 @@ def split(references: pl.Series) -> tuple[pl.Series, pl.Series]:
     origins = by_distinct(written, lambda origin: urls.normal_origin(origin) or "")
     paths = where_flagged(references, ~references.str.starts_with("/"), lambda some: "/" + some)
     return origins, encode(paths, urls.IN_REFERENCE)
+
+
+def comparable(paths: pl.Series) -> pl.Series:
+    """Encoded paths in one spelling of their escapes: in upper case, and none for an unreserved character."""
+    return where_flagged(paths, paths.str.contains("%", literal=True), lambda some: some.str.replace_many(_ESCAPES))
 
 
 def escape(values: pl.Series) -> pl.Series:

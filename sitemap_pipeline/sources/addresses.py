@@ -53,8 +53,7 @@ class AddressMaker:
             owners = cultures.fill_null(self._prefixes.owners(pages))
             if len(self._templates) == 1:
                 # A path that holds a prefix is one page, of that prefix's culture.
-                is_path = pl.col("origin").is_null() & pl.col("left_out").is_null()
-                pages = pages.with_columns(culture=pl.when(is_path).then(owners).otherwise("culture"))
+                pages = pages.with_columns(culture=owners.zip_with(pages["left_out"].is_null(), cultures))
             pages = self._prefixes.taken_off(pages, owners)
         elif self._source.prefixed is None and (suspects := self._prefixes.holds_any(pages)).any():
             for culture in cultures.filter(suspects).unique():

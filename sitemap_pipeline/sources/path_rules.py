@@ -9,7 +9,7 @@ from collections.abc import Callable
 import polars as pl
 
 from sitemap_pipeline.config.source import Source
-from sitemap_pipeline.protocol import robots, url_columns, urls
+from sitemap_pipeline.protocol import robots, url_columns
 from sitemap_pipeline.sources import values
 from sitemap_pipeline.sources.page_columns import OTHER_CULTURES, cultures_with, in_culture, leave_out, nothing
 from sitemap_pipeline.sources.prefixes import Prefixes
@@ -28,10 +28,11 @@ class PathRules:
         self._paths = pages["path"]
         self._translated_paths: dict[str, pl.Series] = {}
         if source.include or source.exclude or source.overrides:
-            self._paths = prefixes.paths_for_rules(pages, pages["culture"])
+            self._paths = url_columns.comparable(prefixes.paths_for_rules(pages, pages["culture"]))
             for culture in cultures_with("path", pages):
                 variant = pages.select(origin=in_culture("origin", culture), path=in_culture("path", culture))
-                self._translated_paths[culture] = prefixes.paths_for_rules(variant, nothing(pages).fill_null(culture))
+                paths = prefixes.paths_for_rules(variant, nothing(pages).fill_null(culture))
+                self._translated_paths[culture] = url_columns.comparable(paths)
 
     def overridden(self, name: str, found: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
         """The values that the rows have for this key, with those of `overrides` in their place."""
@@ -66,13 +67,13 @@ class PathRules:
         return leave_out(pages, in_any_culture & ~is_included, NOT_INCLUDED, culture=OTHER_CULTURES)
 
     def _below_overrides(self, paths: pl.Series) -> pl.Series:
-        parents = [urls.encode(path) for path, override in self._source.overrides.items() if override.hide_children]
+        parents = [robots.normal(path) for path, override in self._source.overrides.items() if override.hide_children]
         return url_columns.matches_any(paths, [f"{pl.escape_regex(path.rstrip('/'))}/[^?]" for path in parents])
 
     def _overrides(self, name: str, read: Callable[[str], str | None]) -> dict[str, str | None]:
         """By encoded path, the values that `overrides` gives for this key."""
         given = {path: getattr(override, name) for path, override in self._source.overrides.items()}
-        by_path = {urls.encode(path): read(str(value)) for path, value in given.items() if value is not None}
+        by_path = {robots.normal(path): read(str(value)) for path, value in given.items() if value is not None}
         # `/b` and `/b/` are one page to whoever writes an override, unless both are written.
         respelled = {path[:-1] if path.endswith("/") else f"{path}/": value for path, value in by_path.items()}
         return respelled | by_path

@@ -16,12 +16,13 @@ HOLDS_PREFIX = f"{REJECTED}its path starts with its prefix already; give the sou
 class Prefixes:
     """The prefixes of all of a site's cultures. Its methods take the columns `origin` and `path` of some pages."""
 
-    def __init__(self, site: Site, enabled: Mapping[str, Culture]) -> None:
+    def __init__(self, site: Site, cultures: Mapping[str, Culture]) -> None:
         self._base_path = urls.encode(site.base_path)
         self._written = {name: written_prefix(site, name) for name in site.cultures}
+        self._origins = {name: culture.origin for name, culture in cultures.items()}
         # On a subdomain, a culture's URLs lack the prefix that the site file gives it.
         self._in_use = self._written | {
-            name: culture.prefix.removeprefix(self._base_path) for name, culture in enabled.items()
+            name: culture.prefix.removeprefix(self._base_path) for name, culture in cultures.items()
         }
 
     def holds_any(self, pages: pl.DataFrame) -> pl.Series:
@@ -33,14 +34,22 @@ class Prefixes:
         return _starts_with_any(pages, [self._base_path, self._in_use.get(culture or "", "")])
 
     def owners(self, pages: pl.DataFrame) -> pl.Series:
-        """For each path, the culture with the longest prefix that it starts with, or else the first culture."""
-        paths = pages.select(_without(pl.col("path"), pl.lit(self._base_path)))
-        longest_first = sorted(self._written, key=lambda name: len(self._written[name]), reverse=True)
-        matches = [
-            pl.when(_starts_with(pl.col("path"), pl.lit(self._written[name]))).then(pl.lit(name))
-            for name in longest_first
+        """For each path, the culture with the longest prefix that it starts with, or else the first culture.
+
+        For an absolute URL, only the cultures on its host count, and there may be none.
+        """
+        pages = pages.select("origin", _without(pl.col("path"), pl.lit(self._base_path)))
+        is_path = pl.col("origin").is_null()
+        matches = [(name, prefix, is_path) for name, prefix in self._written.items()]
+        if pages["origin"].count():
+            for name, origin in self._origins.items():
+                is_on_host = pl.col("origin").is_in([origin, origin.partition(":")[2]])
+                matches.append((name, self._in_use[name], is_on_host))
+        choices = [
+            pl.when(applies & _starts_with(pl.col("path"), pl.lit(prefix))).then(pl.lit(name))
+            for name, prefix, applies in sorted(matches, key=lambda match: len(match[1]), reverse=True)
         ]
-        return paths.select(pl.coalesce(*matches, pl.lit(next(iter(self._written))))).to_series()
+        return pages.select(pl.coalesce(*choices, pl.when(is_path).then(pl.lit(next(iter(self._written)))))).to_series()
 
     def taken_off(self, pages: pl.DataFrame, cultures: pl.Series) -> pl.DataFrame:
         """The pages without their prefixes. A path that would not come back as it was written is kept whole."""

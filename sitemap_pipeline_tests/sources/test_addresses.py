@@ -118,3 +118,17 @@ def test_media_base_stands_before_addresses_that_are_not_absolute(shop, base, st
     text = shop.site({"media_base": base}).rows(rows).generate().text()
     for address in (f"{start}1.jpg", f"{start}x/2.jpg", "https://a.example/3.jpg", f"{start}t.jpg", f"{start}p/a"):
         assert f"loc>{address}</" in text
+
+
+def test_with_prefixed_an_absolute_url_belongs_to_the_culture_on_its_host_whose_prefix_it_has(shop):
+    cultures = EN_DE | {"fr": {"origin": "https://example.fr"}}
+    shop.site(WHOLE | {"prefixed": True, "exclude": "/tmp"}, cultures=cultures)
+    shop.rows([f"{ORIGIN}/de/tmp/2", f"{ORIGIN}/de/a", "https://example.fr/de/tmp", f"{ORIGIN}/b"]).generate()
+    assert shop.paths() == ["/b", "/de/a", "https://example.fr/de/tmp"]
+    assert [chunk.culture for chunk in shop.manifest.chunks] == ["en", "de", "fr"]
+
+
+@pytest.mark.parametrize(("written", "slug"), [("/ä", "%c3%a4"), ("/%c3%A4", "ä"), ("/~a", "%7Ea")])
+def test_an_override_matches_however_a_path_spells_its_escapes(shop, written, slug):
+    shop.site({"path": "/{slug}", "overrides": {written: {"hidden": True}}}).rows([slug, "b"]).generate()
+    assert shop.paths() == ["/b"]

@@ -70,7 +70,10 @@ class DateReader:
         return self._from_text(text, text.clear(len(text)))
 
     def _from_text(self, text: pl.Series, dates: pl.Series) -> pl.Series:
-        utc = "(?:Z|[+]00(?::?00)?)" + ("?" if self.timezone == "UTC" else "")
+        """Fills the gaps in `dates` from `text`. Polars reads the usual spellings, and `one` the rest."""
+        utc = "(?:Z|[+]00(?::?00)?)"
+        if self.timezone == "UTC":
+            utc += "?"
         spellings: dict[str, Callable[[pl.Series], pl.Series]] = {
             f"{_ISO_TIME}{utc}$": lambda some: some.to_frame("time").select(_REWRITTEN).to_series(),
             f"^{_DAY}$": lambda some: some,
@@ -102,13 +105,12 @@ class DateReader:
     def _from_times(self, times: pl.Series) -> pl.Series:
         assert isinstance(times.dtype, pl.Datetime)
         if times.dtype.time_zone is None and self.timezone != "UTC":
-
-            def local(naive: pl.Series) -> pl.Series:
-                return naive.dt.replace_time_zone(self.timezone, ambiguous="earliest", non_existent="null")
-
             # A time that the clocks skipped is read as the hour after.
-            times = local(times).fill_null(local(times.dt.offset_by("1h")))
+            times = self._in_zone(times).fill_null(self._in_zone(times.dt.offset_by("1h")))
         return times.dt.convert_time_zone("UTC").dt.strftime(TIME_FORMAT)
+
+    def _in_zone(self, naive: pl.Series) -> pl.Series:
+        return naive.dt.replace_time_zone(self.timezone, ambiguous="earliest", non_existent="null")
 
     def one(self, text: str) -> str:
         """One date, or UNREADABLE or AMBIGUOUS."""
@@ -125,6 +127,7 @@ class DateReader:
             return AMBIGUOUS if error.args == (AMBIGUOUS,) else UNREADABLE
 
     def _parse(self, text: str) -> tuple[datetime, bool]:
+        """The moment, and whether the text gave a time of day."""
         if self.date_format:
             try:
                 return datetime.strptime(text, self.date_format), bool(re.search("%[HIX]", self.date_format))

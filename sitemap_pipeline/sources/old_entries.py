@@ -13,7 +13,7 @@ from lxml import etree
 
 from sitemap_pipeline.errors import SourceError
 from sitemap_pipeline.protocol import parsing
-from sitemap_pipeline.sources.text_lines import NAME_THE_ENCODING
+from sitemap_pipeline.sources.text_lines import NAME_THE_ENCODING, REMOVE_THE_ENCODING, is_misread_utf8
 
 FIELDS = ("loc", "lastmod", "changefreq", "priority")
 NEWS = {
@@ -91,9 +91,12 @@ class OldFile:
         if not self._encoding:
             return self._data
         try:
-            return self._data.decode(self._encoding).encode()
+            text = self._data.decode(self._encoding)
         except UnicodeError:
             raise SourceError(f"{self.path.name}:1: this is not {self._encoding} text. {NAME_THE_ENCODING}") from None
+        if is_misread_utf8(text, self._encoding):
+            raise SourceError(f"{self.path.name} {REMOVE_THE_ENCODING}")
+        return text.encode()
 
     def _batch(self, root: etree._Element, *, is_finished: bool) -> pl.DataFrame:
         """The root's entries, but for a last one that the parser is still in. Python reads those that are not plain."""

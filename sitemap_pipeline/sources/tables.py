@@ -12,13 +12,11 @@ from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.errors import SourceError
 from sitemap_pipeline.publication.work import REJECTED
 from sitemap_pipeline.sources import remarks
-from sitemap_pipeline.sources.csv_header import MOST_TITLE_LINES, URL_COLUMNS, Header, Headings
+from sitemap_pipeline.sources.csv_header import MOST_TITLE_LINES, Header, Headings
 from sitemap_pipeline.sources.feed import BATCH_ROWS, Feed
 from sitemap_pipeline.sources.frames import column_names, present
 from sitemap_pipeline.sources.text_lines import read_lines
 from sitemap_pipeline.sources.url_lists import SEVERAL_VALUES, URL_START
-
-__all__ = ["URL_COLUMNS", "read_csv", "read_parquet"]
 
 SPOILED = f"{REJECTED}a spreadsheet's error or rounded number in the path"
 

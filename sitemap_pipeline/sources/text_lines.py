@@ -14,12 +14,14 @@ NAME_THE_ENCODING = (
     "Save it as UTF-8, or give the source its encoding, such as encoding: cp1252 (Excel on Windows) "
     "or encoding: utf-16 (Unicode text)."
 )
+REMOVE_THE_ENCODING = "is UTF-8, but the source names another encoding. Remove the source's encoding."
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
     """Each line with its line break. Without an encoding, the file is UTF-8."""
     wrong_encoding = f"this is not {encoding or 'UTF-8'} text. {NAME_THE_ENCODING}"
     number = 0
+    could_be_utf8: set[bool] = set()
     try:
         with _open(path, encoding, errors="strict") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
@@ -27,12 +29,25 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
                     raise SourceError(f"{path.name}:{number}: {wrong_encoding}")
                 if len(line) == MAX_LINE:
                     raise SourceError(f"{path.name}:{number}: this line is over 1 MiB. Put each row on its own line.")
+                if encoding and not line.isascii():
+                    could_be_utf8.add(is_misread_utf8(line, encoding))
                 # A byte order mark may start a file, and Windows' `copy` ends one with Ctrl-Z.
                 yield line.removeprefix("\ufeff").removesuffix("\x1a")
     except UnicodeError:
         raise SourceError(f"{path.name}:{_undecodable_line(path, encoding) or number + 1}: {wrong_encoding}") from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise SourceError(f"{path.name} is not whole gzip data ({error}). Save it again.") from None
+    if could_be_utf8 == {True}:
+        raise SourceError(f"{path.name} {REMOVE_THE_ENCODING}")
+
+
+def is_misread_utf8(text: str, encoding: str) -> bool:
+    """Whether text that was read in this encoding is really UTF-8, as `grÃ¶ÃŸe` is. Such a read raises no error."""
+    data = text.encode(encoding, errors="replace")
+    try:
+        return not data.isascii() and data.decode("utf-8-sig") != text.removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        return False
 
 
 def _open(path: Path, encoding: str | None, *, errors: str) -> TextIO:

@@ -11,9 +11,7 @@ from sitemap_pipeline.protocol import parsing, xml
 from sitemap_pipeline.validation.extensions import Extensions, check_extensions
 from sitemap_pipeline.validation.findings import Finding, capped
 from sitemap_pipeline.validation.schema_errors import schema_findings
-from sitemap_pipeline.validation.values import HOST, ValueChecker
-
-__all__ = ["BARE_AMPERSAND", "ENTRIES", "HOST", "LASTMOD", "LOC", "Document", "check_tree", "parse", "read_tree"]
+from sitemap_pipeline.validation.values import ValueChecker
 
 _EXTENSIONS = {"links": pl.String, "own": pl.UInt32, "all_links": pl.UInt32, "news_date": pl.String, "media": pl.String}
 ENTRIES = {"line": pl.UInt32, "loc": pl.String, **_EXTENSIONS}

@@ -1,4 +1,4 @@
-"""The rules for one file as a whole, whichever way it was read."""
+"""Checks the rules for one file as a whole, whichever way it was read."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from sitemap_pipeline.validation.findings import Finding, for_rows
 
 @dataclass(frozen=True)
 class Place:
-    """Where a file stands."""
+    """Where and when a file is served, which decides the URLs and articles that it may list."""
 
     file: str
     now: float
@@ -23,6 +23,7 @@ class Place:
 
 
 def check_file(document: Document, size: int, place: Place) -> Iterator[Finding]:
+    """The document's own findings, and then those about its size, its URLs and its alternates."""
     entries, file, loc = document.entries, place.file, pl.col("loc")
     yield from document.findings
     if size > limits.BYTES_PER_FILE:

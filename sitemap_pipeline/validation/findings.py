@@ -1,4 +1,4 @@
-"""What can be wrong with a sitemap, how bad it is, and how to mend it."""
+"""Names what can be wrong with a sitemap, how bad it is, and how to mend it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -85,7 +85,11 @@ class Finding:
         return RULES[self.rule].fix
 
     def __str__(self) -> str:
-        where = f"{self.file}:{self.line}: " if self.line else f"{self.file}: " if self.file else ""
+        where = ""
+        if self.line:
+            where = f"{self.file}:{self.line}: "
+        elif self.file:
+            where = f"{self.file}: "
         return printable(f"{where}{self.message}. {self.fix}")
 
 

@@ -104,6 +104,15 @@ def test_a_comment_after_a_url_and_an_end_of_file_mark_are_no_part_of_it(shop):
     assert list(read(shop, "a.txt", "/a # old\n/b\t# new\n/c\x1a")) == ["/a", "/b", "/c"]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.csv", "path\n/a\n/größe\n"), ("a.xml", "<urlset><url><loc>/größe</loc></url></urlset>")]
+)
+def test_a_file_saved_again_as_utf_8_is_not_read_in_its_old_encoding(shop, name, text):
+    with pytest.raises(SourceError, match=f"{name} is UTF-8.*Remove"):
+        read(shop, name, text, encoding="cp1252")
+    assert "/gr%C3%B6%C3%9Fe" in read(shop, name, text, encoding="utf-8-sig")
+
+
 def test_a_wrong_encoding_is_named(shop):
     with pytest.raises(SourceError, match=r"a.csv:1: this is not utf-16 text"):
         read(shop, "a.csv", "path\n/a\n", encoding="utf-16")

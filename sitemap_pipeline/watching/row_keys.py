@@ -7,6 +7,7 @@ import polars as pl
 
 from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.generation.building import source_pages
+from sitemap_pipeline.protocol.cultures import chooser_culture
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.sources import keys
@@ -21,6 +22,7 @@ def row_keys(site_store: SiteStore, manifest: Manifest, source: str, chunk_of: M
     with suppress(Damaged):
         snapshots = {source: manifest.snapshots[source]}
         (pages,) = source_pages(site_store.site, Parts(site_store.store), manifest.cultures, snapshots)
+        pages = pages.with_chooser(chooser_culture(manifest.canonical_origin, manifest.base_path))
         for chunk in {chunk.name: chunk for chunk in chunk_of.values()}.values():
             wanted = [url for url, its_chunk in chunk_of.items() if its_chunk.name == chunk.name]
             for window in pages.windows(chunk.first_key, chunk.last_key):

@@ -34,14 +34,15 @@ def choose(files: Sequence[tuple[Hashable, int]], count: int, *, turn: int, even
     groups = list(by_group.values())
     if count < len(groups):
         # A group is chosen once in each round of turns, and goes on to its next row only then.
-        chosen = [(groups[at], 1, rounds) for at, rounds in _one_of_each_stretch(len(groups), count, turn)]
+        chosen = [(at, 1, rounds) for at, rounds in _one_of_each_stretch(len(groups), count, turn, seed=0)]
     else:
         shares = _shares([sum(files[number][1] for number in group) for group in groups], count, evenly)
-        chosen = [(group, share, turn) for group, share in zip(groups, shares, strict=True)]
+        chosen = [(at, share, turn) for at, share in enumerate(shares)]
     picks = []
-    for numbers, share, group_turn in chosen:
+    for group_number, share, group_turn in chosen:
+        numbers = groups[group_number]
         starts = [0, *accumulate(files[number][1] for number in numbers)]
-        rows_of_group = [row for row, _ in _one_of_each_stretch(starts[-1], share, group_turn)]
+        rows_of_group = [row for row, _ in _one_of_each_stretch(starts[-1], share, group_turn, seed=group_number)]
         # Where a check is cut short, it must not be the last rows that are missed each time.
         Random(turn).shuffle(rows_of_group)
         places = [bisect_right(starts, row) - 1 for row in rows_of_group]
@@ -73,10 +74,11 @@ def _shares(sizes: Sequence[int], count: int, evenly: bool) -> list[int]:
     return shares
 
 
-def _one_of_each_stretch(size: int, count: int, turn: int) -> list[tuple[int, int]]:
+def _one_of_each_stretch(size: int, count: int, turn: int, *, seed: int) -> list[tuple[int, int]]:
     """Cut `range(size)` into stretches. Give this turn's number in each, and how often the turns have gone round it."""
     # Each stretch begins at a place of its own, or a fault in every second row could be all or none of a sample.
-    offsets = Random(0)
+    # With a seed for each group, cultures that have the same rows are sampled at different ones.
+    offsets = Random(seed)
     found = []
     for stretch in range(count):
         start, end = stretch * size // count, (stretch + 1) * size // count

@@ -69,7 +69,8 @@ class Visits:
         """Request the pages in this order, and return a judgement for every one, requested or not."""
         seconds = max(self._pace.least_total_seconds, self._pace.allowance_seconds * len(page_urls))
         deadline = time.monotonic() + seconds
-        with ThreadPoolExecutor(self._pace.at_once) as threads:
+        threads = ThreadPoolExecutor(self._pace.at_once)
+        try:
             for url in dict.fromkeys(page_urls):
                 self._progress(f"{len(self._judgements):,} of {len(page_urls):,} pages checked")
                 self._collect(leaving=self._pace.at_once - 1)
@@ -78,6 +79,9 @@ class Visits:
                 else:
                     self._running.add(threads.submit(judge_page, self._fetcher, url, seconds=self._pace.page_seconds))
             self._collect(leaving=0)
+        finally:
+            # After Ctrl-C nothing waits for a slow page: closing the fetcher ends its request.
+            threads.shutdown(wait=False)
         return self._judgements
 
     def _obstacle(self, url: str, deadline: float) -> str | None:

@@ -62,3 +62,11 @@ def test_a_site_that_is_down_has_no_share(shop, web):
 def test_it_says_so_when_nothing_is_published(shop, web):
     with pytest.raises(Refused, match="Nothing is published yet"):
         health(shop.site(page_checks=web.checks()))
+
+
+def test_rows_are_found_behind_a_language_chooser_a_fallback_and_a_base_path(shop, web):
+    shop.rows({"id": 7, "slug": slug, "culture": culture} for slug, culture in (("a", "de"), ("b", "x-default")))
+    cultures = {"de": {}, "de-AT": {"fallback": "de"}}
+    shop.site(base_path="/docs", cultures=cultures, page_checks=web.checks()).generate()
+    found = {each.judgement.url.removeprefix(ORIGIN): each.row_key for each in health(shop).samples[0].failed}
+    assert found == dict.fromkeys(["/docs/de/p/a", "/docs/de-AT/p/a", "/docs/p/b"], "7")

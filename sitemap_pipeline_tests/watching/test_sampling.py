@@ -34,3 +34,8 @@ def test_a_small_group_gets_an_even_share_beside_fifty_million_rows():
 
 def test_a_fault_in_every_second_row_is_about_half_of_a_sample():
     assert 30 < sum(pick.row % 2 for pick in choose([("a", 1000)], 100, turn=0, evenly=True)) < 70
+
+
+def test_cultures_with_the_same_rows_are_sampled_at_different_ones():
+    picks = choose([(culture, 10_000) for culture in range(5)], 50, turn=0, evenly=True)
+    assert len({pick.row for pick in picks}) > 45

@@ -8,16 +8,17 @@ from sitemap_pipeline.watching import visiting
 from sitemap_pipeline.watching.fetching import Fetcher
 from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline.watching.robots_file import read_robots
-from sitemap_pipeline_tests.support.website import GOOD, page, redirect, robots
+from sitemap_pipeline_tests.support.services import wait_for
+from sitemap_pipeline_tests.support.website import GOOD, page, redirect, robots, slow
 
 PATHS = [f"/{number}" for number in range(40)]
 
 
-def visit(web, urls, **pace):
+def visit(web, urls, progress=lambda text: None, **pace):
     urls = [f"https://example.com{url}" if url.startswith("/") else url for url in urls]
     with Fetcher(["example.com"], agent=visiting.AGENT, connect_to=web.address) as fetcher:
         robots_of = cache(partial(read_robots, fetcher))
-        found = visiting.Visits(fetcher, replace(visiting.PACE, **pace), robots_of, lambda text: None).judge(urls)
+        found = visiting.Visits(fetcher, replace(visiting.PACE, **pace), robots_of, progress).judge(urls)
     return [found[url].outcome for url in urls]
 
 
@@ -85,3 +86,23 @@ def test_a_crawl_delay_is_kept_even_if_pages_then_go_unchecked(web):
 def test_no_request_starts_once_the_time_has_run_out(web):
     assert set(visit(web, PATHS, least_total_seconds=0, allowance_seconds=0)) == {Outcome.NOT_REQUESTED}
     assert web.requests == []
+
+
+def test_a_cancelled_run_does_not_wait_for_its_slow_pages(web):
+    def cancel_at_the_second_page(text):
+        told.append(text)
+        if len(told) == 2:
+            wait_for(lambda: len(web.requests) == 2)
+            raise KeyboardInterrupt
+
+    def slow_until_cut_off(stream):
+        try:
+            slow(stream)
+        finally:
+            cut_off.set()
+
+    told, cut_off = [], threading.Event()
+    web.otherwise = slow_until_cut_off
+    with pytest.raises(KeyboardInterrupt):
+        visit(web, PATHS, progress=cancel_at_the_second_page, page_seconds=86_400)
+    assert cut_off.wait(60)

@@ -11,7 +11,7 @@ from sitemap_pipeline.protocol.dates import DateReader
 from sitemap_pipeline.sources.videos import VideoReader
 
 VIDEO = {"thumbnail_loc": "/t.jpg", "title": "A title", "description": "Text", "content_loc": "/v.mp4"}
-URL_PIECES = ["/", "/a", ".", "-", "_", "~", "ü", "https://A.example", "http://", "..", ":80"]
+URL_PIECES = ["/", "/a", ".", "a-", "_", "~", "ü", "https://A.example", "http://", "..", ":80"]
 
 
 def read(**tags):

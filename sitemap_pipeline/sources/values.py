@@ -9,8 +9,8 @@ from sitemap_pipeline.config.source import Frequency
 FREQUENCIES: tuple[str, ...] = get_args(Frequency)
 
 _FLAGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "on", "x", "1", "1.0", "01", "\x01"), "yes"),
-    **dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0", "00", "\x00"), "no"),
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "x", "1", "1.0", "\x01"), "yes"),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0", "\x00"), "no"),
 }
 
 
@@ -33,5 +33,5 @@ def priority(text: str) -> str | None:
 
 
 def flag(text: str) -> str | None:
-    """A spelling of true or false, as `yes` or `no`. A bit may come as a byte, or as that byte in hexadecimal."""
-    return _FLAGS.get(text.lower())
+    """A spelling of true or false, as `yes` or `no`. A 0 or a 1 may come as a byte, or with zeros before it."""
+    return _FLAGS.get(re.sub(r"^0+(?=[01]$)", "", text.lower()))

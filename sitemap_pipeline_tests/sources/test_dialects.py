@@ -125,6 +125,17 @@ def test_a_mariadb_variable_counts_rows_in_the_querys_order(shop, mariadb, limit
     assert rows(shop, mariadb, query).select("place", "id").rows() == expected
 
 
+@pytest.mark.parametrize("columns", ["id, id slug, hidden", "id, id slug, hidden, lastmod"])
+def test_a_zerofill_number_keeps_its_zeros(shop, mariadb, columns):
+    execute(
+        mariadb,
+        "create table t (id int(5) zerofill, hidden tinyint zerofill, lastmod timestamp null)",
+        "insert into t (id, hidden) values (7, 0), (8, 1), (12345, 0)",
+    )
+    shop.site({"query": f"select {columns} from t"}, databases={"main": mariadb}).generate()
+    assert (shop.paths(), shop.activity().rejected) == (["/p/00007", "/p/12345"], 0)
+
+
 def test_any_other_dialect_is_read_in_the_standard_way(shop, mariadb):
     registry.register("other", "sqlalchemy.dialects.mysql.pymysql", "dialect")
     execute(mariadb, "create table items as select 1 id, '5%' slug, 7 changed union select 2, 'b', 900")

@@ -24,12 +24,12 @@ from sitemap_pipeline.sources.frames import column_names
 
 # The protocol's type codes.
 _TIMESTAMP, _DATE, _TIME, _DATETIME, _BIT, _JSON, _FIXED_LENGTH = 7, 10, 11, 12, 16, 245, 254
-_DECIMALS = (0, 246)
+_INTEGERS, _FLOATS, _DECIMALS = (1, 2, 3, 8, 9), (4, 5), (0, 246)
 _KINDS = {
     _TIMESTAMP: Kind.INSTANT,
     _DATETIME: Kind.LOCAL_TIME,
     _DATE: Kind.DATE,
-    **dict.fromkeys((1, 2, 3, 4, 5, 8, 9, *_DECIMALS), Kind.NUMBER),
+    **dict.fromkeys(_INTEGERS + _FLOATS + _DECIMALS, Kind.NUMBER),
 }
 _SELECTED = {
     # It would arrive in the session's zone, without a word on which that is.
@@ -88,7 +88,8 @@ class MariaDB(Database):
         # These stay in the server's spelling. Python's types lose zero dates, and write the others differently.
         as_text = (_DATE, _TIME, _DATETIME, *_DECIMALS)
         conversions = self.driver.loaded_dbapi.converters.conversions
-        overrides["conv"] = {key: convert for key, convert in conversions.items() if key not in as_text}
+        kept = {key: convert for key, convert in conversions.items() if key not in as_text}
+        overrides["conv"] = kept | dict.fromkeys(_INTEGERS, _integer)
         # PyMySQL would encode it as Latin-1.
         overrides["password"] = str(options.get("password", "")).encode()
         if self._tls_mode in _TLS_MODES:
@@ -140,6 +141,11 @@ class MariaDB(Database):
         seconds = LONGEST_CLOCK_CHANGE.seconds
         later = f"from_unixtime({BOUND} + {seconds}) - interval {seconds} second"
         return f"{column} >= least(from_unixtime({BOUND}), {later})", max(int(instant.timestamp()), 0)
+
+
+def _integer(digits: str) -> int | str:
+    """A ZEROFILL column's zeros are part of its value's spelling, and so of a URL."""
+    return digits if digits[0] == "0" and digits != "0" else int(digits)
 
 
 def _typed(values: pl.Series, column: Any) -> pl.Series:

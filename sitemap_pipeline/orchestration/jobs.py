@@ -89,7 +89,7 @@ def _restore_previous(context: dg.OpExecutionContext, site_instance: SiteInstanc
     entry = publication.entry
     counts = RunCounts(urls=entry.urls, files=entry.files, cultures=len(publication.manifest.cultures))
     context.instance.add_run_tags(context.run_id, {STATUS_TAG: "restored", STAGE_TAG: "done"} | counts.as_tags())
-    sentences = [f"Restored publication {entry.restored_from}: {entry.urls:,} URLs in {entry.files:,} files."]
+    sentences = [f"Restored publication {entry.restored_from}. URLs: {entry.urls:,}. Files: {entry.files:,}."]
     settings = site_store.settings.current()
     serving = serving_status(site_store.site, settings, is_published=True)
     if serving != "The current publication.":

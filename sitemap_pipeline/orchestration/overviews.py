@@ -73,9 +73,6 @@ def outdated_overviews(site_instance: SiteInstance) -> Iterator[AssetEvent]:
     shown_settings = _latest_materialization(instance, names.settings)
     if shown_settings is None or shown_settings.metadata != settings.metadata:
         yield settings
-    # An active run is about to report the other two itself.
-    if site_instance.unfinished_generations():
-        return
     history = history_event(site_instance)
     shown_history = _latest_materialization(instance, names.history)
     if shown_history is None or shown_history.tags != history.tags:
@@ -89,8 +86,12 @@ def outdated_overviews(site_instance: SiteInstance) -> Iterator[AssetEvent]:
 
 
 def update_overviews(site_instance: SiteInstance) -> None:
+    """Report the outdated overviews outside any run. Such events are never deleted, so none is made needlessly."""
+    # An active run is about to report the history and the publication itself.
+    is_active = site_instance.active_run() is not None
     for event in outdated_overviews(site_instance):
-        site_instance.instance.report_runless_asset_event(event)
+        if not is_active or event.asset_key == site_instance.names.settings:
+            site_instance.instance.report_runless_asset_event(event)
 
 
 def _settings_overview(site_instance: SiteInstance, decision: Decision) -> Metadata:

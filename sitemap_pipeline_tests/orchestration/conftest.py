@@ -1,11 +1,11 @@
 import pytest
-from sitemap_pipeline.orchestration.upkeep import Upkeep
 
 from sitemap_pipeline.orchestration.dagster_home import open_instance
+from sitemap_pipeline_tests.support.in_dagster import ShopInDagster
 
 
 @pytest.fixture
 def dagster(shop):
-    """Gives the site, as it is now, in its own Dagster home."""
+    """The shop in a Dagster home of its own, as the commands prepare it."""
     with open_instance(shop.home.site) as instance:
-        yield lambda: Upkeep(shop.home, instance)
+        yield ShopInDagster(shop, instance)

@@ -3,12 +3,25 @@
 import os
 import subprocess
 
+import dagster as dg
 import pytest
 
 from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.orchestration.dagster_home import open_instance
-from sitemap_pipeline_tests.support.services import COMMAND, Missing, free_port, program
+from sitemap_pipeline_tests.support.in_dagster import ShopInDagster
+from sitemap_pipeline_tests.support.services import COMMAND, ROOT, Missing, free_port, program
 from sitemap_pipeline_tests.support.shop import Shop
+
+FIRST_RELEASE = """
+storage:
+  custom: {module: sitemap_pipeline.orchestration.storage, class: StorageFromEnvironment}
+run_coordinator:
+  module: sitemap_pipeline.orchestration.coordinator
+  class: OneGenerationCoordinator
+  config: {dequeue_interval_seconds: 1}
+concurrency:
+  pools: {granularity: run, default_limit: 1}
+"""
 
 
 @pytest.mark.parametrize("password", ["hun@ter2", "hun@x:ter2", "hun:ter2", "hun/ter2", "hun#?ter2", "hun@[ter2"])
@@ -47,3 +60,28 @@ def test_a_home_that_became_read_only_is_named(shop):
     words = [*private, f'{read_only} && "$@" generate', "sh", *COMMAND]
     done = subprocess.run(words, cwd=shop.folder, capture_output=True, text=True)
     assert "cannot be written: Read-only file system" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_new_home_gets_the_top_level_configuration(shop, dagster):
+    for name in ("dagster.yaml", "workspace.yaml"):
+        assert (shop.folder / ".sitemap" / name).read_text() == (ROOT / name).read_text()
+    assert dagster.instance.get_settings("retention")["schedule"]["purge_after_days"]["skipped"] == 2
+    assert isinstance(dagster.instance.run_coordinator, dg.QueuedRunCoordinator)
+
+
+def test_a_home_of_the_first_release_keeps_its_history_whoever_opens_it(shop):
+    """Its dagster.yaml names two classes of ours, and each of its runs has a tag for each count."""
+    folder = shop.folder / ".sitemap"
+    folder.mkdir()
+    counts = {"sitemap/urls": "7", "sitemap/files": "2", "sitemap/status": "published", "sitemap/stage": "done"}
+    with dg.DagsterInstance.local_temp(str(folder)) as instance:
+        old = ShopInDagster(shop, instance).unfinished_run(dg.DagsterRunStatus.SUCCESS, **counts)
+    (folder / "dagster.yaml").write_text(FIRST_RELEASE)
+    os.environ["DAGSTER_HOME"] = str(folder)
+    for instance in (dg.DagsterInstance.get(), open_instance(shop.ids([1]).home.site)):
+        with instance:
+            dagster = ShopInDagster(shop, instance)
+            assert isinstance(instance.run_coordinator, dg.QueuedRunCoordinator)
+            assert dagster.generate().urls == 1
+            oldest = dagster.site.history.rows()[-1]
+            assert (oldest.run_id, oldest.status, oldest.urls, oldest.files) == (old, "published", 7, 2)

@@ -1,45 +1,107 @@
-"""In an instance that others use too, only what is wholly the site's is deleted, cancelled or failed."""
+"""In a project and an instance that are someone else's, only what is wholly the site's is touched."""
+
+import threading
 
 import dagster as dg
+import pytest
 
-from sitemap_pipeline.orchestration.definitions import definitions_of
-from sitemap_pipeline.orchestration.history import Status, generation_tags
+from sitemap_pipeline import build_definitions
+from sitemap_pipeline.errors import ConfigError, SitemapError
+from sitemap_pipeline.orchestration.cancelling import cancel_generations
+from sitemap_pipeline.orchestration.history import RunStatus
+from sitemap_pipeline_tests.support.shop import EN_DE, Shop
 
 
 @dg.asset
-def orders(): ...
+def orders():
+    return [{"id": 1, "slug": "from-asset"}]
 
 
-def project(shop):
-    own = dg.Definitions(assets=[orders], jobs=[dg.define_asset_job("everything")], executor=dg.in_process_executor)
-    return dg.Definitions.merge(own, definitions_of(shop.home))
+class Catalogue(dg.ConfigurableResource):
+    slug: str
 
 
-def test_housekeeping_keeps_a_run_that_holds_another_asset(shop, dagster):
-    instance = dagster().instance
-    shop.ids([1]).generate()
-    project(shop).resolve_job_def("everything").execute_in_process(instance=instance)
+def project(shop, **own):
+    own = dg.Definitions(assets=[orders], jobs=[dg.define_asset_job("everything")], **own)
+    return dg.Definitions.merge(own, build_definitions(shop.file))
+
+
+@pytest.mark.parametrize("assets", [(), ("orders", "pages/items")])
+def test_housekeeping_keeps_a_run_that_holds_another_asset(shop, dagster, assets):
+    definitions = project(shop.ids([1]).generate())
+    job = definitions.resolve_implicit_global_asset_job_def() if assets else definitions.resolve_job_def("everything")
+    dagster.materialize(*assets, job=job)
+    own = dagster.materialize("pages/items", job=definitions.resolve_implicit_global_asset_job_def())
+    dagster.generate()
     shop.clock.ahead = 40 * 86_400
-    assert dagster().housekeep()["runs_deleted"] == 0
-    assert instance.fetch_materializations(orders.key, limit=1).records
+    assert dagster.keep_house().runs_deleted == 1 and not dagster.instance.get_run_by_id(own.run_id)
+    assert dagster.instance.fetch_materializations(orders.key, limit=1).records
 
 
-def test_a_run_that_is_slow_to_start_is_left_to_start(shop, dagster):
-    job = definitions_of(shop.home).resolve_job_def("generate_sitemap")
-    dagster().instance.create_run_for_job(job, status=Status.STARTING, tags=generation_tags(dagster().names))
-    shop.clock.ahead = 600
-    assert dagster().fail_dead_runs() == []
+def test_another_job_waits_for_an_active_generation_and_then_publishes(shop, dagster):
+    shop.ids([1]).home.lock.take("active")
+    release = threading.Timer(2, shop.home.lock.release, ["active"])
+    release.start()
+    assert dagster.materialize(job=project(shop).resolve_job_def("everything")).status == "published"
+    assert not release.is_alive()
 
 
-def test_another_job_is_not_cancelled_while_a_generation_is_active(shop, dagster):
-    from types import SimpleNamespace
+def test_another_job_is_neither_cancelled_nor_failed_as_dead(shop, dagster):
+    theirs = dagster.unfinished_run(job=project(shop).resolve_job_def("everything"))
+    shop.home.lock.take(theirs)
+    with pytest.raises(SitemapError, match="belongs to another job"):
+        cancel_generations(dagster.site)
+    shop.clock.ahead = 86_400
+    assert dagster.site.active_run() is None
+    assert dagster.instance.get_run_by_id(theirs).status == RunStatus.STARTED
 
-    instance = dagster().instance
-    job = definitions_of(shop.home).resolve_job_def("generate_sitemap")
-    instance.create_run_for_job(job, status=Status.STARTED, tags=generation_tags(dagster().names))
-    theirs = instance.create_run_for_job(project(shop).resolve_job_def("everything"))
-    try:
-        instance.run_coordinator.submit_run(SimpleNamespace(dagster_run=theirs))
-    except Exception as e:
-        print(e)
-    assert instance.get_run_by_id(theirs.run_id).status != Status.CANCELED
+
+def test_a_function_gets_the_projects_resources_by_name_and_a_command_says_where_to_run_it(shop, dagster):
+    (shop.folder / "with_resource.py").write_text("def rows(catalogue):\n    yield {'path': '/' + catalogue.slug}\n")
+    shop.site(sources={"items": {"python": "with_resource:rows"}, "static": {"pages": ["/"]}})
+    assert "Run the job from Dagster" in dagster.generate().message
+    job = project(shop, resources={"catalogue": Catalogue(slug="a")}).resolve_job_def("generate_sitemap")
+    # The source is outside the selection, so the step that builds has to read it.
+    dagster.materialize("pages/static", "chunks/static", "validated_sitemap", "published_sitemap", job=job)
+    assert shop.paths() == ["/", "/a"]
+    job = project(shop, resources={"catalogue": Catalogue(slug="b")}).resolve_job_def("generate_sitemap")
+    assert dagster.materialize(job=job).status == "published" and shop.paths() == ["/", "/b"]
+
+
+def test_an_asset_is_read_through_its_own_io_manager(shop, dagster):
+    shop.site({"query": None, "asset": "orders"}, cultures=EN_DE)
+    with pytest.raises(ConfigError, match="Run the job from Dagster"):
+        dagster.generate()
+    definitions = project(shop, resources={"io_manager": dg.FilesystemIOManager(base_dir=str(shop.folder / "values"))})
+    job = definitions.resolve_implicit_global_asset_job_def()
+    assert job.execute_in_process(instance=dagster.instance, asset_selection=[orders.key]).success
+    generate = definitions.resolve_job_def("generate_sitemap")
+    assert "has not read its asset" in dagster.materialize("chunks/items", job=generate).message
+    assert dagster.materialize(job=generate).status == "published"
+    assert shop.paths() == ["/de/p/from-asset", "/p/from-asset"]
+
+
+def test_every_asset_gets_the_group_and_the_owners_and_none_is_in_a_pool(shop):
+    definitions = build_definitions(shop.site(publish_to="public").file, group_name="seo", owners=["team:seo"])
+    assert {(spec.group_name, *spec.owners) for spec in definitions.resolve_all_asset_specs()} == {("seo", "team:seo")}
+    assert {node.pool for node in definitions.resolve_job_def("generate_sitemap").all_node_defs} == {None}
+
+
+def test_named_sites_merge_into_a_users_own_definitions(tmp_path):
+    @dg.asset(key=["warehouse", "items"])
+    def upstream():
+        for number, each in enumerate(shops):
+            each.ids([number])
+
+    shops = [
+        Shop(tmp_path / name).site({"deps": ["warehouse/items"]}, name=name, store="../store")
+        for name in ("a-shop", "blog")
+    ]
+    everything = dg.define_asset_job("everything", dg.AssetSelection.assets(["blog", "published_sitemap"]).upstream())
+    own = dg.Definitions(assets=[upstream], jobs=[everything], executor=dg.in_process_executor)
+    merged = dg.Definitions.merge(own, *(build_definitions(each.file) for each in shops))
+    dg.Definitions.validate_loadable(merged)
+    assert merged.resolve_job_def("everything").execute_in_process().success
+    assert (shops[0].home.publications.current(), shops[1].paths()) == (None, ["/p/1"])
+    assert merged.resolve_job_def("a_shop_generate_sitemap").execute_in_process().success
+    assert shops[0].paths() == ["/p/0"]

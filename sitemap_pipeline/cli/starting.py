@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -33,12 +33,12 @@ def init(
 def check(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Check the site file, databases and store, and preview each source. Publishes nothing."""
     site_store = site_store_of(site)
-    from sitemap_pipeline.inspection.preview import PREVIEW_ROWS, check_site
+    from sitemap_pipeline.inspection.preview import PREVIEW_ROWS, SiteCheck, check_site
 
     with progress():
         found, status = check_site(site_store)
 
-    def show(found: dict[str, Any]) -> None:
+    def show(found: SiteCheck) -> None:
         say(f"Store: {found['store']['location']} ({'ok' if found['store']['ok'] else 'failed'})")
         say(f"Cultures: {', '.join(found['cultures'])}")
         for source in found["sources"]:

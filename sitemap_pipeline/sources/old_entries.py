@@ -1,19 +1,20 @@
 """Reads the entries of someone else's sitemap or index into columns, whatever its layout and namespaces."""
 
 import json
-from collections.abc import Iterator
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import compress
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
 
 import polars as pl
 from lxml import etree
 
 from sitemap_pipeline.errors import SourceError
+from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import parsing
 from sitemap_pipeline.sources.text_lines import NAME_THE_ENCODING, REMOVE_THE_ENCODING, is_misread_utf8
+from sitemap_pipeline.sources.xml_pieces import Piece, pieces
 
 FIELDS = ("loc", "lastmod", "changefreq", "priority")
 NEWS = {
@@ -25,8 +26,6 @@ NEWS = {
 LISTS = ("images", "videos", "links")
 """Each video is JSON, and each link is its code, a space and its address."""
 
-_ROOTS = ("{*}urlset", "{*}sitemapindex")
-_BLOCK_BYTES = 2 << 20
 # Of the single bytes that XSLT can write, these are the rarest in a sitemap. Parsers turn a line's CR into LF.
 _CELL, _ROW = "\x7f", "\r"
 # XSLT lists the fields of all entries several times faster than Python can visit them.
@@ -42,110 +41,86 @@ _LIST_FIELDS = """
 Entry = dict[str, Any]
 
 
-class OldFile:
-    """A sitemap or an index. `is_index` is known once `entries` has been called."""
+class OldFile(NamedTuple):
+    """The entries of a sitemap or an index, or of a piece of one."""
 
-    def __init__(self, path: Path, data: bytes, encoding: str | None) -> None:
-        self.path = path
-        self.is_index = False
-        self._data = data
-        self._encoding = encoding
+    entries: pl.DataFrame
+    """A row for each URL, in the columns that hold anything. An index's rows and those with no URL have `line`."""
+    is_index: bool
 
-    def entries(self) -> pl.DataFrame:
-        """A row for each URL, in the columns that hold anything. An index's rows and those with no URL have `line`."""
-        batches = [pl.DataFrame(schema={"loc": pl.String})]
-        try:
-            batches += self._batches()
-        except etree.XMLSyntaxError as error:
-            raise SourceError(f"{self.path.name}:{error.lineno or 1}: {_explained(error)}") from None
-        return pl.concat(batches, how="diagonal")
 
-    def _batches(self) -> Iterator[pl.DataFrame]:
-        """The parser gets a block at a time, and the entries that it has finished leave the tree."""
-        data = parsing.declaration_first(self._recoded())
-        parser = etree.XMLPullParser(
-            events=["start"],
-            tag=_ROOTS,
-            encoding="UTF-8" if self._encoding else None,
-            remove_comments=True,
-            remove_pis=True,
-            **parsing.SAFE,
-        )
-        root = None
-        for start in range(0, len(data), _BLOCK_BYTES):
-            if root is not None:
-                yield self._batch(root, is_finished=False)
-                del root[:-1]
-            parser.feed(data[start : start + _BLOCK_BYTES])
-            for _, element in parser.read_events():
-                if element.getparent() is None:
-                    root = element
-        root = parser.close()
-        if _name(root) not in ("urlset", "sitemapindex"):
-            raise SourceError(
-                f"{self.path.name}:1: this is not a sitemap: its root is neither <urlset> nor <sitemapindex>."
-            )
-        yield self._batch(root, is_finished=True)
+def read_old_file(file: str, data: bytes, encoding: str | None) -> OldFile:
+    """Reads the bytes of the file with this name, in the encoding that they declare unless one is given."""
+    data = parsing.declaration_first(_as_utf8(file, data, encoding) if encoding else data)
+    read_piece = partial(_read_piece, file, "UTF-8" if encoding else None)
+    with suppress(etree.XMLSyntaxError):
+        read = list(in_parallel(read_piece, pieces(data)))
+        return OldFile(pl.concat([each.entries for each in read], how="diagonal"), read[0].is_index)
+    try:
+        return read_piece(Piece(data))
+    except etree.XMLSyntaxError as error:
+        raise SourceError(f"{file}:{error.lineno or 1}: {_explained(error)}") from None
 
-    def _recoded(self) -> bytes:
-        if not self._encoding:
-            return self._data
-        try:
-            text = self._data.decode(self._encoding)
-        except UnicodeError:
-            raise SourceError(f"{self.path.name}:1: this is not {self._encoding} text. {NAME_THE_ENCODING}") from None
-        if is_misread_utf8(text, self._encoding):
-            raise SourceError(f"{self.path.name} {REMOVE_THE_ENCODING}")
-        return text.encode()
 
-    def _batch(self, root: etree._Element, *, is_finished: bool) -> pl.DataFrame:
-        """The root's entries, but for a last one that the parser is still in. Python reads those that are not plain."""
-        self.is_index = _name(root) == "sitemapindex"
-        if not self.is_index and (stray := root.find("{*}sitemap")) is not None:
-            raise SourceError(
-                f"{self.path.name}:{stray.sourceline}: a <urlset> may not hold <sitemap>. Move it to an index."
-            )
-        fields = _plain_fields(root)
-        if not is_finished:
-            fields = fields.head(-1)
-        is_plain = fields["is_plain"] & (not self.is_index)
-        batch = fields.drop("is_plain").filter(is_plain)
-        if not is_plain.all():
-            read = [entry for element in compress(root, ~is_plain) for entry in self._entry(element)]
-            batch = pl.concat([batch, _as_columns(read)], how="diagonal")
-        return batch.select(column.name for column in batch if column.count() or column.name == "loc")
+def _as_utf8(file: str, data: bytes, encoding: str) -> bytes:
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        raise SourceError(f"{file}:1: this is not {encoding} text. {NAME_THE_ENCODING}") from None
+    if is_misread_utf8(text, encoding):
+        raise SourceError(f"{file} {REMOVE_THE_ENCODING}")
+    return text.encode()
 
-    def _entry(self, element: etree._Element) -> list[Entry]:
-        """One entry's values. An element with several `loc` gives an entry for each, and an extension none."""
-        if any(inner.find("{*}loc") is not None for inner in element.iterdescendants("{*}url", "{*}sitemap")):
-            raise SourceError(
-                f"{self.path.name}:{element.sourceline}: <{_name(element)}> has entries inside it. "
-                "Put each directly below the root."
-            )
-        if _name(element) not in ("url", "sitemap", "loc") and not any(map(_is_page_address, element)):
-            return []
-        entry: Entry = {}
-        locs = []
-        for child in element.iterchildren(etree.Element):
-            name = _name(child)
-            if name == "link":
-                entry.setdefault("links", []).append(_link(child))
-            elif _is_page_address(child):
-                locs.append(_text(child))
-            elif name in ("image", "loc"):
-                places = child.findall("{*}loc") or [child]
-                entry.setdefault("images", []).extend(map(_text, places))
-            elif name == "video":
-                entry.setdefault("videos", []).append(_video(child))
-            elif name == "news":
-                entry |= {column: _text(child.find(path)) for column, path in NEWS.items()}
-            elif name in FIELDS:
-                entry[name] = _text(child)
-        # Some generators write the address with no <loc> around it.
-        locs = locs or [(element.text or "").strip() or None]
-        if self.is_index or None in locs:
-            entry["line"] = element.sourceline
-        return [entry | {"loc": loc} for loc in locs]
+
+def _read_piece(file: str, encoding: str | None, piece: Piece) -> OldFile:
+    """XSLT reads the entries that have only plain fields, and Python the others."""
+    parser = etree.XMLParser(encoding=encoding, remove_comments=True, remove_pis=True, **parsing.SAFE)
+    root = etree.fromstring(piece.data, parser)
+    if _name(root) not in ("urlset", "sitemapindex"):
+        raise SourceError(f"{file}:1: this is not a sitemap: its root is neither <urlset> nor <sitemapindex>.")
+    is_index = _name(root) == "sitemapindex"
+    if not is_index and (stray := root.find("{*}sitemap")) is not None:
+        raise SourceError(f"{file}:{_line(stray, piece)}: a <urlset> may not hold <sitemap>. Move it to an index.")
+    fields = _plain_fields(root)
+    is_plain = fields["is_plain"] & (not is_index)
+    entries = fields.drop("is_plain").filter(is_plain)
+    if not is_plain.all():
+        others = compress(root, ~is_plain)
+        read = [entry for element in others for entry in _entry(element, file, _line(element, piece))]
+        entries = pl.concat([entries, _as_columns(read)], how="diagonal")
+    return OldFile(entries.select(each.name for each in entries if each.count() or each.name == "loc"), is_index)
+
+
+def _line(element: etree._Element, piece: Piece) -> int:
+    return (element.sourceline or 1) + piece.skipped_lines
+
+
+def _entry(element: etree._Element, file: str, line: int) -> list[Entry]:
+    """One entry's values. An element with several `loc` gives an entry for each, and an extension none."""
+    if any(inner.find("{*}loc") is not None for inner in element.iterdescendants("{*}url", "{*}sitemap")):
+        raise SourceError(f"{file}:{line}: <{_name(element)}> has entries inside it. Put each directly below the root.")
+    if _name(element) not in ("url", "sitemap", "loc") and not any(map(_is_page_address, element)):
+        return []
+    entry: Entry = {"line": line}
+    locs = []
+    for child in element.iterchildren(etree.Element):
+        name = _name(child)
+        if name == "link":
+            entry.setdefault("links", []).append(_link(child))
+        elif _is_page_address(child):
+            locs.append(_text(child))
+        elif name in ("image", "loc"):
+            places = child.findall("{*}loc") or [child]
+            entry.setdefault("images", []).extend(map(_text, places))
+        elif name == "video":
+            entry.setdefault("videos", []).append(_video(child))
+        elif name == "news":
+            entry |= {column: _text(child.find(path)) for column, path in NEWS.items()}
+        elif name in FIELDS:
+            entry[name] = _text(child)
+    # Some generators write the address with no <loc> around it.
+    locs = locs or [(element.text or "").strip() or None]
+    return [entry | {"loc": loc} for loc in locs]
 
 
 def _plain_fields(root: etree._Element) -> pl.DataFrame:

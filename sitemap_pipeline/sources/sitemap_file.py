@@ -17,7 +17,7 @@ from sitemap_pipeline.protocol.cultures import Culture, all_hreflang_codes
 from sitemap_pipeline.protocol.local_copies import local_copies, where_to_save
 from sitemap_pipeline.sources import remarks
 from sitemap_pipeline.sources.feed import BATCH_ROWS, Feed
-from sitemap_pipeline.sources.old_entries import LISTS, NEWS, OldFile
+from sitemap_pipeline.sources.old_entries import LISTS, NEWS, OldFile, read_old_file
 from sitemap_pipeline.sources.old_links import CultureMatcher, Link, Translations
 from sitemap_pipeline.sources.url_lists import listed_urls
 
@@ -80,13 +80,12 @@ def _read_child(listed_at: str, path: Path, encoding: str | None) -> pl.DataFram
     return entries
 
 
-def _read(path: Path, encoding: str | None) -> tuple[pl.DataFrame, bool]:
-    """An XML file's entries, and whether it is an index."""
+def _read(path: Path, encoding: str | None) -> OldFile:
     try:
-        file = OldFile(path, parsing.unpacked(parsing.read_file(path, MAX_BYTES), MAX_BYTES), encoding)
+        data = parsing.unpacked(parsing.read_file(path, MAX_BYTES), MAX_BYTES)
     except ValueError as error:
         raise SourceError(f"{path.name} cannot be read: {error}.") from None
-    return file.entries(), file.is_index
+    return read_old_file(path.name, data, encoding)
 
 
 def _normalised(addresses: pl.Series, origin: str) -> pl.Series:

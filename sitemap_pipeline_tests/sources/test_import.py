@@ -117,14 +117,16 @@ def test_an_images_address_out_of_its_place_is_no_page(shop):
     assert {path: page["images"] for path, page in imported(shop, data).items()} == {"/a": [f"{AT}/1.jpg"]}
 
 
-def test_a_file_of_many_blocks_loses_nothing_where_they_meet(shop):
-    padding = f"<!-- {'x' * 20_000} <url>{loc('/commented')}</url> -->"
+@pytest.mark.parametrize("commented", ["", f"<url>{loc('/commented')}</url>"], ids=["between entries", "in a comment"])
+def test_a_large_file_loses_and_gains_nothing_where_it_is_cut(shop, commented):
+    padding = f"<!-- {'x' * 20_000} {commented} -->"
     more = ["", "<priority>0.3</priority>", image("/i"), "<priority>\n\t0.3\n</priority>"]
     entries = [padding + loc(f"/{number}") + padding + more[number % 4] for number in range(120)]
-    pages = imported(shop, urlset(*entries, "<loc>https://example.com/last&#13;\n</loc>"))
+    pages = imported(shop, urlset(*entries, "<loc>https://example.com/last&#13;\n</loc>", ""))
     found = {path: (page.get("priority"), len(page["images"])) for path, page in pages.items()}
     values = [(None, 0), ("0.3", 0), (None, 1), ("0.3", 0)]
     assert found == {f"/{number}": values[number % 4] for number in range(120)} | {"/last": (None, 0)}
+    assert [example.key for example in shop.activity().examples] == ["line 185"]
 
 
 def test_a_sitemap_among_pages_is_not_taken_for_one(shop):

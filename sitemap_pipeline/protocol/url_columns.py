@@ -59,6 +59,9 @@ def split(references: pl.Series) -> tuple[pl.Series, pl.Series]:
     references = where_flagged(
         references, references.str.contains("#", literal=True), lambda some: some.str.replace("(?s)#.*", "")
     )
+    if shared := _shared_origin(references):
+        origins = pl.repeat(urls.normal_origin(shared) or "", len(references), eager=True)
+        return origins, encode(references.str.strip_prefix(shared), urls.IN_REFERENCE)
     written = references.clear(len(references))
     if references.str.contains("//", literal=True).any():
         written = references.str.extract(urls.ABSOLUTE, 0)
@@ -71,6 +74,14 @@ def split(references: pl.Series) -> tuple[pl.Series, pl.Series]:
 def comparable(paths: pl.Series) -> pl.Series:
     """Encoded paths in one spelling of their escapes: in upper case, and none for an unreserved character."""
     return where_flagged(paths, paths.str.contains("%", literal=True), lambda some: some.str.replace_many(_ESCAPES))
+
+
+def _shared_origin(references: pl.Series) -> str | None:
+    """The origin as written, if all start with the same one and a path. They then need no regex each."""
+    if references.is_empty() or references.has_nulls():
+        return None
+    first = re.match(urls.ABSOLUTE, references[0])
+    return first[0] if first and references.str.starts_with(f"{first[0]}/").all() else None
 
 
 def escape(values: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 Hashes = NDArray[np.uint64]
 
-BUCKET_BYTES = 48 << 20
+BUCKET_BYTES = 96 << 20
 
 
 class Buckets:

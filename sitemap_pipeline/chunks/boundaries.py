@@ -2,89 +2,103 @@
 
 Key ranges carry over from the current publication and are kept like the leaves of a B-tree: a range that overflows is
 halved, and one under half full joins its neighbour. So one row changes at most two chunks, and none is thin.
+
+With at most 4 URLs a file, and the files [a b c d] and [k l m]:
+
+    adding e          gives  [a b c] [d e] [k l m]      the first file overflowed, and was halved
+    removing l and m  gives  [a b c] [d k]              [k] was thin and joined [a b c d], which was then halved
 """
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from sitemap_pipeline.chunks.entries import RENDERER_VERSION, Numbers
+from sitemap_pipeline.chunks.entries import Numbers
 from sitemap_pipeline.protocol import limits, xml
 from sitemap_pipeline.publication.manifest import Chunk
 
-_ENVELOPE = len(xml.URLSET_START) + len(xml.URLSET_END)
+_ENVELOPE_BYTES = len(xml.URLSET_START) + len(xml.URLSET_END)
 # Halving by bytes can miss the middle by one entry. Such a half must not count as thin in the next run.
 _THIN_BYTES = 0.42
 
 
 class Range(NamedTuple):
+    """The keys of one planned file."""
+
     number: int
+    """The file's number in its name. It is 0 for a new file, until `numbered` gives it one."""
     first_key: str
     last_key: str
     urls: int
     size: int
-    fingerprint: str
 
 
 @dataclass(frozen=True)
 class Rows:
+    """Consecutive entries, as their row keys and their sizes."""
+
     keys: pl.Series
     offsets: Numbers
     """The bytes before each row and after the last, from any starting value."""
-    digests: Numbers
     numbers: tuple[int, ...] = ()
-    """Of the chunks that these rows' ranges were."""
+    """The numbers of the published chunks that held these keys, kept for reuse."""
 
     @classmethod
-    def of(cls, keys: pl.Series, sizes: Numbers, digests: Numbers) -> "Rows":
-        return cls(keys, np.concatenate([[0], sizes.cumsum()]), digests)
+    def of(cls, keys: pl.Series, sizes: Numbers) -> "Rows":
+        return cls(keys, np.concatenate([[0], sizes.cumsum()]))
 
     def __len__(self) -> int:
-        return len(self.digests)
+        return len(self.offsets) - 1
 
     @property
     def size(self) -> int:
         return int(self.offsets[-1] - self.offsets[0])
 
     def cut(self, at: int) -> tuple["Rows", "Rows"]:
-        head = Rows(self.keys[:at], self.offsets[: at + 1], self.digests[:at], self.numbers[:1])
-        return head, Rows(self.keys[at:], self.offsets[at:], self.digests[at:], self.numbers[1:])
+        """Divide the rows before this position. The head keeps the first number, and the tail the others."""
+        head = Rows(self.keys[:at], self.offsets[: at + 1], self.numbers[:1])
+        return head, Rows(self.keys[at:], self.offsets[at:], self.numbers[1:])
 
     def __add__(self, other: "Rows") -> "Rows":
         numbers = self.numbers + other.numbers
         if not len(self) or not len(other):
             return replace(self if len(self) else other, numbers=numbers)
         offsets = np.concatenate([self.offsets, other.offsets[1:] - other.offsets[0] + self.offsets[-1]])
-        return Rows(pl.concat([self.keys, other.keys]), offsets, np.concatenate([self.digests, other.digests]), numbers)
+        return Rows(pl.concat([self.keys, other.keys]), offsets, numbers)
 
 
-_NO_ROWS = Rows.of(pl.Series(dtype=pl.String), np.empty(0, np.int64), np.empty(0, np.int64))
+_NO_ROWS = Rows.of(pl.Series(dtype=pl.String), np.empty(0, np.int64))
 
 
 class Cutter:
-    """Takes one source and culture's rows in key order, and holds at most about three files' worth of them."""
+    """Cuts the rows of consecutive published chunks into ranges again. Call `add` in key order, and then `finish`.
 
-    def __init__(self, previous: Sequence[Chunk], *, most_urls: int) -> None:
-        self._most_urls, self._most_bytes = most_urls, limits.BYTES_PER_FILE - _ENVELOPE
-        self._ahead = deque(sorted(previous, key=lambda chunk: chunk.first_key))
+    It holds at most about three files' worth of rows.
+    """
+
+    def __init__(self, published: Sequence[Chunk | Range], *, most_urls: int, is_whole_series: bool = True) -> None:
+        """`is_whole_series` says that these are all the rows of a source and culture, and not just a stretch."""
+        self._most_urls, self._most_bytes = most_urls, limits.BYTES_PER_FILE - _ENVELOPE_BYTES
+        self._ahead = deque(sorted(published, key=lambda chunk: chunk.first_key))
+        # The rows so far of the published range that is being read.
         self._open = self._next_range()
+        # The last range that was closed. It waits in case the next one is thin and joins it.
         self._held = _NO_ROWS
-        self._start: Rows | None = _NO_ROWS
+        # All rows of a whole series, for as long as they would fit in one file. They then are one file, number 1.
+        self._single_file: Rows | None = _NO_ROWS if is_whole_series else None
         self._ranges: list[Range] = []
 
     def add(self, rows: Rows) -> None:
-        if self._start is not None:
-            # Whatever came before, rows that fit in one file are one file.
-            rows = self._start + rows
-            self._start = rows if self._fits(rows) else None
-            if self._start is not None:
+        if self._single_file is not None:
+            rows = self._single_file + rows
+            self._single_file = rows if self._fits(rows) else None
+            if self._single_file is not None:
                 return
         while self._ahead and (at := bisect_left(rows.keys, self._ahead[0].first_key)) < len(rows):
             inside, rows = rows.cut(at)
@@ -94,11 +108,9 @@ class Cutter:
         self._extend(rows)
 
     def finish(self) -> list[Range]:
-        self._close(self._open if self._start is None else replace(self._start, numbers=(1,)))
+        self._close(self._open if self._single_file is None else replace(self._single_file, numbers=(1,)))
         self._emit(self._held)
-        taken = {each.number for each in self._ranges}
-        free = (number for number in count(1) if number not in taken)
-        return [each if each.number else each._replace(number=next(free)) for each in self._ranges]
+        return self._ranges
 
     def _next_range(self) -> Rows:
         return replace(_NO_ROWS, numbers=(self._ahead.popleft().number,) if self._ahead else ())
@@ -122,6 +134,7 @@ class Cutter:
         self._held = rows
 
     def _cut_point(self, rows: Rows) -> int:
+        """Return the position nearest to the middle that leaves a head which fits, and if possible a tail which does."""
         longest = self._longest_head(rows)
         shortest = max(len(rows) - self._most_urls, int(rows.offsets.searchsorted(rows.offsets[-1] - self._most_bytes)))
         by_bytes = int(rows.offsets.searchsorted(rows.offsets[0] + rows.size // 2))
@@ -140,8 +153,12 @@ class Cutter:
 
     def _emit(self, rows: Rows) -> None:
         if len(rows):
-            fingerprint = sha256(b"%d" % RENDERER_VERSION + rows.digests.tobytes()).hexdigest()[:32]
             number = min(rows.numbers, default=0)
-            self._ranges.append(
-                Range(number, rows.keys[0], rows.keys[-1], len(rows), rows.size + _ENVELOPE, fingerprint)
-            )
+            self._ranges.append(Range(number, rows.keys[0], rows.keys[-1], len(rows), rows.size + _ENVELOPE_BYTES))
+
+
+def numbered(ranges: Sequence[Range], *, taken: Iterable[int] = ()) -> list[Range]:
+    """Give each new range the lowest number that no other range has, and that is not `taken`."""
+    in_use = {*taken, *(each.number for each in ranges)}
+    free = (number for number in count(1) if number not in in_use)
+    return [each if each.number else each._replace(number=next(free)) for each in ranges]

@@ -1,94 +1,97 @@
-"""Decide a source's chunks, and what became of each page, without writing any XML."""
+"""The planner's third pass: decide a source's chunks, and count what became of its pages, without writing any XML.
+
+Only the windows that differ from the publication's are loaded, and those beside them whose files must be cut again.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
-import polars as pl
-
-from sitemap_pipeline.chunks.boundaries import Cutter, Rows
-from sitemap_pipeline.chunks.entries import EntryMaker
+from sitemap_pipeline.chunks.boundaries import Rows
+from sitemap_pipeline.chunks.left_out import LeftOut, count_left_out
+from sitemap_pipeline.chunks.options import Options
+from sitemap_pipeline.chunks.series import Series
+from sitemap_pipeline.chunks.set_plan import WindowPlan
 from sitemap_pipeline.chunks.source_pages import SourcePages
-from sitemap_pipeline.chunks.windows import Window
 from sitemap_pipeline.parallel import in_parallel
-from sitemap_pipeline.protocol import limits
 from sitemap_pipeline.publication.manifest import Chunk
-from sitemap_pipeline.publication.work import EVERY_CULTURE, REJECTED, Tally
-from sitemap_pipeline.sources.tallies import count_reasons
 
 
 @dataclass(frozen=True)
-class Options:
-    urls_per_file: int
-    with_alternates: bool
-    now: float
-
-    def maker(self, window: Window) -> EntryMaker:
-        return EntryMaker(window, with_alternates=self.with_alternates, now=self.now)
-
-
-@dataclass(frozen=True)
-class SourcePlan:
+class PlannedSource:
     chunks: list[Chunk]
-    activity: Tally
-    oldest_article: str | None
+    """Those that must be rendered have no key."""
+    windows: list[WindowPlan]
+    """Each with its counts of what was left out."""
 
 
-def plan_source(source: SourcePages, previous: Sequence[Chunk], options: Options) -> SourcePlan:
-    earlier = defaultdict(list)
-    for chunk in previous:
-        earlier[chunk.source, chunk.culture, chunk.news].append(chunk)
-    cutters = {
-        (culture, news): Cutter(
-            earlier[source.name, culture, news],
-            most_urls=min(options.urls_per_file, limits.NEWS_PER_FILE if news else limits.ENTRIES_PER_FILE),
-        )
-        for news in (False, True)
-        for culture in source.cultures
-    }
+class _Task(NamedTuple):
+    """What is needed of one window."""
 
-    def measure(number: int) -> tuple[dict[tuple[str, bool], Rows], Tally, list[str]]:
-        window = source.window(number)
-        maker, measured, articles = options.maker(window), {}, []
-        for culture, news in cutters:
-            entries = maker.entries(culture, news=news)
-            if (listed := entries.listed).any():
-                keys = window.keys if listed.all() else window.keys.filter(listed)
-                measured[culture, news] = Rows.of(keys, maker.sizes(entries)[listed], maker.digests(entries)[listed])
-                if news:
-                    articles.append(str(window.view(culture).rows["news_date"].filter(listed).min()))
-        return measured, _left_out(window), articles
+    number: int
+    series: list[Series]
+    is_changed: bool
 
-    activity, article_dates = Tally(), []
-    for measured, left_out, articles in in_parallel(measure, range(len(source.starts))):
-        activity += left_out
-        article_dates += articles
-        for series, rows in measured.items():
-            cutters[series].add(rows)
-    chunks = [
-        Chunk(source=source.name, culture=culture, news=news, origin=source.cultures[culture].origin, **each._asdict())
-        for (culture, news), cutter in cutters.items()
-        for each in sorted(cutter.finish())
+
+def plan_source(
+    source: SourcePages,
+    windows: Sequence[WindowPlan],
+    options: Options,
+    *,
+    published_chunks: Sequence[Chunk],
+    published_windows: Sequence[WindowPlan] | None,
+) -> PlannedSource:
+    """Plan a source whose duplicates are known. Without `published_windows`, no chunk is reused as it is."""
+    before = {window.content: window for window in published_windows or []}
+    now = {window.content for window in windows}
+    changed = [each for each in windows if each.content not in before] + [before[each] for each in before.keys() - now]
+    all_series = _series_of(source, published_chunks, None if published_windows is None else changed, options)
+    tasks = [
+        _Task(number, [series for series in all_series if series.needs(window)], window.content not in before)
+        for number, window in enumerate(windows)
     ]
-    return SourcePlan(chunks, activity, min(article_dates, default=None))
+    tasks = [task for task in tasks if task.series or task.is_changed]
+    counted = {content: LeftOut(each.left_out, each.left_out_by_culture) for content, each in before.items()}
+    measured = in_parallel(partial(_measure, source.without_duplicates(windows), options), tasks)
+    for task, (rows_by_series, left_out) in zip(tasks, measured, strict=True):
+        for series, rows in zip(task.series, rows_by_series, strict=True):
+            series.add(windows[task.number], rows)
+        if left_out:
+            counted[windows[task.number].content] = left_out
+    return PlannedSource(
+        chunks=[chunk for series in all_series for chunk in series.finish()],
+        windows=[_with_counts(window, counted[window.content]) for window in windows],
+    )
 
 
-def _left_out(window: Window) -> Tally:
-    """A rejected row counts once. A duplicate or disallowed URL counts in each culture."""
-    counts: dict[str, int] = defaultdict(int)
-    rejected = []
-    for culture in window.cultures:
-        view = window.view(culture)
-        for reason, found in view.left_out.items():
-            if not reason.startswith(REJECTED):
-                counts[reason] += int(found.sum())
-                continue
-            origin = pl.col("origin").fill_null("") if "origin" in view.rows.columns else pl.lit("")
-            row = pl.col("culture") if "culture" in view.rows.columns else pl.lit(None, pl.String)
-            rows = view.rows.select(key=window.keys, row=row, value=origin + pl.col("path"), reason=pl.lit(reason))
-            rejected.append(rows.filter(found))
-    if not rejected:
-        return Tally(left_out=counts)
-    distinct = pl.concat(rejected).unique(["key", "row"], keep="first", maintain_order=True)
-    reasons, examples = count_reasons(distinct)[EVERY_CULTURE]
-    return Tally(left_out=counts | reasons, examples=examples)
+def _series_of(
+    source: SourcePages, published: Sequence[Chunk], changed: Sequence[WindowPlan] | None, options: Options
+) -> list[Series]:
+    by_series = defaultdict(list)
+    for chunk in published:
+        if chunk.source == source.name:
+            by_series[chunk.culture, chunk.news].append(chunk)
+    all_series = []
+    for news in (False, True):
+        for name, culture in source.cultures.items():
+            blank = Chunk(
+                source=source.name, culture=name, news=news, origin=culture.origin, base_path=culture.base_path
+            )
+            all_series.append(Series(blank, by_series[name, news], changed, most_urls=options.most_urls(news=news)))
+    return all_series
+
+
+def _measure(source: SourcePages, options: Options, task: _Task) -> tuple[list[Rows], LeftOut | None]:
+    window = source.window(task.number)
+    maker, rows_by_series = options.maker(window), []
+    for series in task.series:
+        entries = maker.entries(series.blank.culture, news=series.blank.news)
+        keys = window.keys if entries.listed.all() else window.keys.filter(entries.listed)
+        rows_by_series.append(Rows.of(keys, maker.sizes(entries)[entries.listed]))
+    return rows_by_series, count_left_out(window, windows=len(source.starts)) if task.is_changed else None
+
+
+def _with_counts(window: WindowPlan, left_out: LeftOut) -> WindowPlan:
+    return window.model_copy(update={"left_out": left_out.total, "left_out_by_culture": left_out.by_culture})

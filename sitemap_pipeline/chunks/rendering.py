@@ -7,10 +7,12 @@ import polars as pl
 from isal import isal_zlib
 
 from sitemap_pipeline.chunks.entries import Entries, Group, text_of
-from sitemap_pipeline.chunks.planning import Options
+from sitemap_pipeline.chunks.options import Options
 from sitemap_pipeline.chunks.source_pages import SourcePages
 from sitemap_pipeline.protocol import url_columns, xml
 from sitemap_pipeline.publication.manifest import Chunk
+
+GZIP_LEVEL = 1
 
 _SLICE_BYTES = 4 << 20
 _BLOCK_BYTES = 128 << 10
@@ -33,13 +35,14 @@ def in_batches(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
 def render(source: SourcePages, chunks: Sequence[Chunk], options: Options) -> list[bytes]:
     files = [_Gzip() for _ in chunks]
     step = max(1, _SLICE_BYTES // max(chunk.size // chunk.urls for chunk in chunks))
-    for window in source.windows(min(chunk.first_key for chunk in chunks), max(chunk.last_key for chunk in chunks)):
+    first_key, last_key = min(chunk.first_key for chunk in chunks), max(chunk.last_key for chunk in chunks)
+    for window in map(source.window, source.numbers_between(first_key, last_key)):
         maker = options.maker(window)
         spans = [
             (bisect_left(window.keys, chunk.first_key), bisect_right(window.keys, chunk.last_key)) for chunk in chunks
         ]
         entries = {each: maker.entries(each[0], news=each[1]) for each in {(c.culture, c.news) for c in chunks}}
-        for start in range(0, len(window), step):
+        for start in range(min(first for first, _ in spans), max(end for _, end in spans), step):
             texts = _Texts(slice(start, start + step))
             for chunk, (first, end), file in zip(chunks, spans, files, strict=True):
                 own, rows = entries[chunk.culture, chunk.news], slice(max(first, start), min(end, start + step))
@@ -72,7 +75,7 @@ class _Gzip:
     """Compresses in blocks of one size, because the output may depend on how the input is divided."""
 
     def __init__(self) -> None:
-        self._compressor = isal_zlib.compressobj(1, wbits=31)
+        self._compressor = isal_zlib.compressobj(GZIP_LEVEL, wbits=31)
         self._pending = bytearray(xml.URLSET_START)
         self._output: list[bytes] = []
 

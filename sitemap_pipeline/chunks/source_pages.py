@@ -1,17 +1,25 @@
-"""A source's stored pages, as windows."""
+"""A source's stored pages, read a window at a time.
+
+A window is the stretch of row keys from the start of one part to the start of the next. Usually all cultures use one
+snapshot, and a window is one part. After a run of only some cultures the others still use an older snapshot, and a
+window may then have a piece of a part from each.
+"""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
-from sitemap_pipeline.chunks.windows import Window, mask
+from sitemap_pipeline.chunks.set_plan import WindowPlan
+from sitemap_pipeline.chunks.windows import Mask, Window
 from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.protocol.cultures import Culture
-from sitemap_pipeline.publication.work import Snapshot
+from sitemap_pipeline.publication.records import digest_of, digest_of_json
 from sitemap_pipeline.sources.parts import Parts
+from sitemap_pipeline.sources.snapshot import Part, Snapshot
 
 
 @dataclass(frozen=True)
@@ -22,53 +30,69 @@ class SourcePages:
     name: str
     cultures: Mapping[str, Culture]
     snapshots: Mapping[str, Snapshot]
+    """By culture."""
     robots: Robots
-    duplicates: Mapping[str, pl.Series] = field(default_factory=dict)
-    """By culture, the sorted keys of pages whose URL another page has."""
-
-    @cached_property
-    def distinct(self) -> list[Snapshot]:
-        """Usually one. After a backfill of some cultures, the others still have an older one."""
-        return list({id(snapshot): snapshot for snapshot in self.snapshots.values()}.values())
+    duplicates: Mapping[int, str] = field(default_factory=dict)
+    """By the window's number, the object key of its slots whose URL another page has."""
 
     @cached_property
     def starts(self) -> list[str]:
-        return sorted({part.first_key for snapshot in self.distinct for part in snapshot.parts})
+        """The first key of each window."""
+        return sorted({part.first_key for snapshot in self.snapshots.values() for part in snapshot.parts})
 
-    def with_chooser(self, chooser: Culture) -> "SourcePages":
-        """With the culture that lists language choosers, last of all, if the first culture's snapshot has any."""
-        snapshot = next(iter(self.snapshots.values()))
-        if chooser.name not in snapshot.tallies:
-            return self
-        cultures, snapshots = {**self.cultures, chooser.name: chooser}, {**self.snapshots, chooser.name: snapshot}
-        return replace(self, cultures=cultures, snapshots=snapshots)
+    def distinct_snapshots(self) -> list[Snapshot]:
+        distinct: list[Snapshot] = []
+        for snapshot in self.snapshots.values():
+            if snapshot not in distinct:
+                distinct.append(snapshot)
+        return distinct
 
-    def without(self, duplicates: pl.DataFrame) -> "SourcePages":
-        losers = duplicates.filter(source=self.name).partition_by("culture", as_dict=True)
-        return replace(self, duplicates={culture: rows["key"].rechunk() for (culture,), rows in losers.items()})
+    def without_duplicates(self, windows: Sequence[WindowPlan]) -> "SourcePages":
+        return replace(self, duplicates={at: each.duplicates for at, each in enumerate(windows) if each.duplicates})
 
-    def most_urls(self) -> int:
-        return sum(snapshot.tally(culture).rows for culture, snapshot in self.snapshots.items())
-
-    def window(self, number: int, *, first: str = "", last: str | None = None) -> "Window":
-        first, end = max(first, self.starts[number]), next(iter(self.starts[number + 1 : number + 2]), None)
-        frames = []
-        for snapshot in self.distinct:
-            at = bisect_right(snapshot.parts, first, key=lambda part: part.first_key) - 1
-            frame = pl.DataFrame(schema={"key": pl.String, "path": pl.String})
-            if at >= 0 and snapshot.parts[at].last_key >= first:
-                frame = self.parts.load(snapshot.parts[at])
-            frame = frame[bisect_left(frame["key"], first) :]
-            frame = frame if end is None else frame[: bisect_left(frame["key"], end)]
-            frame = frame if last is None else frame[: bisect_right(frame["key"], last)]
-            frames.append(frame)
-        numbers = {name: [s is each for s in self.distinct].index(True) for name, each in self.snapshots.items()}
-        window = Window(frames, numbers, self.cultures, self.robots)
-        for culture, losers in self.duplicates.items() if len(window) else ():
-            start = bisect_left(losers, window.keys[0])
-            window.duplicates[culture] = mask(window.keys.is_in(losers[start : start + len(window)].implode()))
+    def window(self, number: int) -> Window:
+        parts = self._parts_in(number)
+        # Cultures whose snapshots share the part share one frame.
+        distinct = {part and part.key: part for part in parts.values()}
+        frame_of = {culture: list(distinct).index(part and part.key) for culture, part in parts.items()}
+        frames = [self._frame(number, part) for part in distinct.values()]
+        window = Window(frames, frame_of, self.cultures, self.robots)
+        if number in self.duplicates:
+            bits = np.frombuffer(self.parts.objects.load(self.duplicates[number]), np.uint8)
+            masks = np.unpackbits(bits.reshape(len(self.cultures), -1), axis=1, count=len(window)).astype(np.bool_)
+            window.duplicates.update(zip(self.cultures, masks, strict=True))
         return window
 
-    def windows(self, first: str, last: str) -> Iterator["Window"]:
-        for number in range(max(bisect_right(self.starts, first) - 1, 0), bisect_right(self.starts, last)):
-            yield self.window(number, first=first, last=last)
+    def save_duplicates(self, slots: int, masks: Mapping[str, Mask]) -> str:
+        """Store a window's duplicates, by culture, and return the object key that `duplicates` takes."""
+        rows = [masks.get(culture, np.zeros(slots, np.bool_)) for culture in self.cultures]
+        return self.parts.objects.save("hashes", np.packbits(rows, axis=1).tobytes())
+
+    def numbers_between(self, first_key: str, last_key: str) -> range:
+        """Return the numbers of the windows that hold the keys from the first to the last."""
+        return range(max(bisect_right(self.starts, first_key) - 1, 0), bisect_right(self.starts, last_key))
+
+    def fingerprint(self, number: int, shape: str) -> str:
+        """Digest a window's pages, without loading them, together with a digest of what shapes their entries."""
+        parts, end = self._parts_in(number), self._end(number)
+        is_cut_short = end is not None and any(part and part.last_key >= end for part in parts.values())
+        digests = {culture: digest_of(part.key) for culture, part in parts.items() if part}
+        return digest_of_json([shape, self.starts[number], end if is_cut_short else None, digests])[:32]
+
+    def _parts_in(self, number: int) -> dict[str, Part | None]:
+        """Give each culture the part of its snapshot that reaches into a window, if one does."""
+        start, found = self.starts[number], {}
+        for culture, snapshot in self.snapshots.items():
+            at = bisect_right(snapshot.parts, start, key=lambda part: part.first_key) - 1
+            found[culture] = snapshot.parts[at] if at >= 0 and snapshot.parts[at].last_key >= start else None
+        return found
+
+    def _frame(self, number: int, part: Part | None) -> pl.DataFrame:
+        if part is None:
+            return pl.DataFrame(schema={"key": pl.String, "path": pl.String})
+        frame, end = self.parts.load(part.key), self._end(number)
+        stop = frame.height if end is None else bisect_left(frame["key"], end)
+        return frame[bisect_left(frame["key"], self.starts[number]) : stop]
+
+    def _end(self, number: int) -> str | None:
+        return self.starts[number + 1] if number + 1 < len(self.starts) else None

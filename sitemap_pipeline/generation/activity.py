@@ -1,13 +1,15 @@
 """What became of a source's rows in one set: how many were read, listed and left out, and why."""
 
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sitemap_pipeline.chunks.source_plan import SourcePlan
+from sitemap_pipeline.chunks.set_plan import SetPlan, WindowPlan
 from sitemap_pipeline.config.types import CHOOSER
 from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.publication.work import EVERY_CULTURE, UNKNOWN_CULTURE, Snapshot, Tally
+from sitemap_pipeline.publication.work import EVERY_CULTURE, UNKNOWN_CULTURE, Tally
+from sitemap_pipeline.sources.snapshot import Snapshot
 from sitemap_pipeline.store import Store
 from sitemap_pipeline.validation.guards import SWITCHED_OFF
 
@@ -17,35 +19,45 @@ class Activity:
     total: Tally = field(default_factory=Tally)
     """Each row counts once here, but a duplicate or disallowed URL counts in each culture that it is in."""
     by_culture: dict[str, Tally] = field(default_factory=dict)
-    """In each of these, the rows are the URLs plus all that was left out."""
+    """In each of these, the rows are the URLs plus all that was left out. Language choosers count as a culture."""
 
 
 def activity_of(store: Store, manifest: Manifest) -> dict[str, Activity]:
     """Return the activity of each of a set's sources, but for one whose records are damaged."""
-    found = {}
-    for source, snapshot_keys in manifest.snapshots.items():
+    counts, found = manifest.counts(), {}
+    try:
+        plan = SetPlan.load(store, manifest.plan) if manifest.plan else SetPlan()
+    except Damaged:
+        plan = SetPlan()
+    for source, keys in manifest.snapshots.items():
         with suppress(Damaged):
-            snapshots = {key: Snapshot.load(store, key) for key in set(snapshot_keys.values())}
-            plan = SourcePlan.load(store, manifest.plans[source]) if source in manifest.plans else SourcePlan()
-            by_culture = {culture: snapshots[key] for culture, key in snapshot_keys.items()}
-            found[source] = source_activity(by_culture, plan, manifest.counts()[source])
+            snapshots = {key: Snapshot.load(store, key) for key in set(keys.values())}
+            by_culture = {culture: snapshots[key] for culture, key in keys.items()}
+            lenders = {lender for culture in keys for lender in manifest.cultures[culture].fallbacks}
+            found[source] = _source_activity(by_culture, plan.windows.get(source, []), counts[source], lenders)
     return found
 
 
-def source_activity(snapshots: dict[str, Snapshot], plan: SourcePlan, urls: dict[str, int]) -> Activity:
-    """Add up what the read and the plan left out. `snapshots` and `urls` are by culture."""
+def _source_activity(
+    snapshots: Mapping[str, Snapshot], windows: Sequence[WindowPlan], urls: Mapping[str, int], lenders: Collection[str]
+) -> Activity:
+    """Add up what the read and the planner left out. `snapshots` and `urls` are by culture."""
     if not snapshots:
         return Activity()
-    total = plan.left_out + Tally(urls=sum(urls.values()))
+    total = sum((window.left_out for window in windows if window.left_out.left_out), Tally(urls=sum(urls.values())))
     by_culture = {}
     for culture, snapshot in snapshots.items():
         total += snapshot.tallies.get(culture, Tally())
-        planned = plan.left_out_by_culture.get(culture, Tally())
-        by_culture[culture] = snapshot.tally(culture) + planned + Tally(urls=urls[culture])
-    # A row without a culture is in every culture's snapshot, so it is counted from the first alone.
-    for culture, tally in next(iter(snapshots.values())).tallies.items():
-        if culture in (EVERY_CULTURE, UNKNOWN_CULTURE, CHOOSER):
-            total += tally
-        elif culture not in snapshots:
-            total += Tally(rows=tally.rows, left_out={SWITCHED_OFF: tally.rows})
-    return Activity(total, by_culture)
+        by_culture[culture] = snapshot.tally(culture)
+    # The rows that belong to no published culture are in every snapshot, so they are counted from the first alone.
+    first = next(iter(snapshots.values()))
+    for culture, tally in first.tallies.items():
+        if culture not in snapshots:
+            is_used = culture in (EVERY_CULTURE, UNKNOWN_CULTURE, CHOOSER, *lenders)
+            total += tally if is_used else Tally(rows=tally.rows, left_out={SWITCHED_OFF: tally.rows})
+    if CHOOSER in first.tallies:
+        by_culture[CHOOSER] = first.tallies[CHOOSER]
+    for window in windows:
+        for culture, tally in window.left_out_by_culture.items():
+            by_culture[culture] += tally
+    return Activity(total, {name: tally + Tally(urls=urls.get(name, 0)) for name, tally in by_culture.items()})

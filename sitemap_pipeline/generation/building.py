@@ -1,34 +1,37 @@
-"""The second step of a generation turns reads into a candidate set: it plans the files, renders the new ones, and
-writes the manifest. `build_set` does all three. On Celery each is a step, and rendering is shared among workers.
+"""The second step of a generation turns reads into a candidate set.
+
+`build_set` plans the files, renders those that are new, and writes the manifest. On Celery each of the three is a step
+of its own, and the rendering is shared among the workers.
 """
 
-import io
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
-from uuid import uuid4
-
-import polars as pl
+from functools import cache, partial
 
 from sitemap_pipeline.chunks.duplicates import find_duplicates
-from sitemap_pipeline.chunks.planning import Options, plan_source
+from sitemap_pipeline.chunks.options import Options
+from sitemap_pipeline.chunks.planning import plan_source
 from sitemap_pipeline.chunks.rendering import in_batches, render
+from sitemap_pipeline.chunks.set_plan import SetPlan
 from sitemap_pipeline.chunks.source_pages import SourcePages
-from sitemap_pipeline.chunks.source_plan import SourcePlan
+from sitemap_pipeline.chunks.storing import store_chunk
+from sitemap_pipeline.chunks.survey import survey_source
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
+from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.generation.reading import complete_reads, snapshots_of
 from sitemap_pipeline.generation.references import CandidateRef, ReadRef
 from sitemap_pipeline.generation.run import Run
-from sitemap_pipeline.parallel import in_parallel
+from sitemap_pipeline.parallel import IO_THREADS, in_parallel
 from sitemap_pipeline.protocol import limits, urls
-from sitemap_pipeline.protocol.cultures import Culture, chooser_culture
+from sitemap_pipeline.protocol.cultures import chooser_culture
 from sitemap_pipeline.publication.indexes import checked_index_name, extra_sitemap_urls
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
-from sitemap_pipeline.publication.records import Record, digest_of, is_intact, load, object_key, save
-from sitemap_pipeline.publication.work import Snapshot
+from sitemap_pipeline.publication.records import Record
 from sitemap_pipeline.sources.feed import Reader
 from sitemap_pipeline.sources.parts import Parts
+from sitemap_pipeline.sources.snapshot import Snapshot
 
 SHARE_BYTES = 128 << 20
 MOST_SHARES = 100
@@ -40,7 +43,6 @@ class Plan(Record):
     manifest: Manifest
     """Its chunks that are still to render have no key."""
     reads: list[ReadRef]
-    duplicates: str | None
     now: float
 
     def batches(self) -> list[list[Chunk]]:
@@ -65,6 +67,14 @@ class Plan(Record):
         return shares
 
 
+class Rendered(Record):
+    """Chunks that now have their keys."""
+
+    chunks: list[Chunk] = []
+    written: int = 0
+    """How many of them were not in the store yet."""
+
+
 def boundaries(manifest: Manifest | None, settings: Settings) -> list[Chunk]:
     """Return the chunks whose key ranges carry over. Another file size starts afresh."""
     return manifest.chunks if manifest and manifest.urls_per_file == settings.urls_per_file else []
@@ -78,7 +88,7 @@ def build_set(
     layout: Sequence[Chunk] | None = None,
 ) -> CandidateRef:
     planned = plan_set(run, reads, readers=readers, layout=layout)
-    return assemble(run, planned, render_batches(run, planned, planned.batches()))
+    return assemble(run, planned, [render_batches(run, planned, planned.batches())])
 
 
 def plan_set(
@@ -93,111 +103,140 @@ def plan_set(
     What both lack is read now, with its entry in `readers` if it has one. `layout` gives the file boundaries to carry
     over, where they are not the current publication's.
     """
-    store, settings = run.site_store.store, run.settings
-    current = run.current.manifest if run.current else None
-    reads = complete_reads(run, reads, readers or {})
-    snapshots, now = snapshots_of(run, reads), run.site_store.clock()
+    with run.noting_damage():
+        reads = complete_reads(run, reads, readers or {})
+        now = run.site_store.clock()
+        return Plan(manifest=plan_files(run, snapshots_of(run, reads), now=now, layout=layout), reads=reads, now=now)
+
+
+def plan_files(
+    run: Run, snapshots: dict[str, dict[str, str]], *, now: float, layout: Sequence[Chunk] | None = None
+) -> Manifest:
+    """Plan the files of these snapshots, which are given by source and culture, in the planner's three passes."""
+    manifest = _manifest_without_files(run, snapshots)
+    sources = {source.name: source for source in source_pages(run.site, run.parts, manifest)}
+    options, published = _options(run, now), _published_plan(run)
+
     run.progress("looking for duplicates")
-    sources = source_pages(run.site, run.parts, run.cultures, snapshots)
-    chooser = chooser_culture(settings.canonical_origin or "", run.site.base_path)
-    sources = [source.with_chooser(chooser) for source in sources]
-    duplicates, stored = find_duplicates(sources), None
-    if duplicates.height:
-        data = io.BytesIO()
-        duplicates.write_parquet(data, compression="lz4", statistics=False)
-        stored = save(store, "tasks", uuid4().hex, data.getvalue())
-
-    previous = boundaries(current, settings) if layout is None else layout
-    run.progress("planning files")
-    options = Options(settings.urls_per_file, settings.hreflang, now)
-    plans = {source.name: plan_source(source.without(duplicates), previous, options) for source in sources}
-
-    known = {chunk.fingerprint: chunk.key for chunk in current.chunks} if current else {}
-    base_path = urls.encode(run.site.base_path)
-
-    def reused(chunk: Chunk) -> Chunk:
-        key = known.get(chunk.fingerprint)
-        return chunk.model_copy(update={"key": key if key and is_intact(store, key) else "", "base_path": base_path})
-
-    oldest = min(filter(None, (each.oldest_article for each in plans.values())), default=None)
-    expires = oldest and (datetime.fromisoformat(oldest).replace(tzinfo=UTC) + limits.NEWS_AGE).timestamp()
-    origin = settings.canonical_origin
-    assert origin
-    manifest = Manifest(
-        canonical_origin=origin,
-        base_path=base_path,
-        index_name=checked_index_name(run.site),
-        extra_sitemaps=extra_sitemap_urls(run.site, settings),
-        cultures=run.cultures,
-        urls_per_file=settings.urls_per_file,
-        saved_scope=dict(run.saved_scope),
-        snapshots=snapshots,
-        plans={
-            name: save(store, "plans", run.pointer.sequence, SourcePlan(left_out=each.activity).encode())
-            for name, each in plans.items()
-        },
-        chunks=list(in_parallel(reused, [c for each in plans.values() for c in each.chunks], threads=store.threads)),
-        news_expires_at=int(expires) if expires else None,
+    surveyed = published.windows if published.hashing == run.hasher.signature else {}
+    plan = SetPlan(
+        hashing=run.hasher.signature,
+        cultures={name: list(source.cultures) for name, source in sources.items()},
+        windows={n: survey_source(each, surveyed.get(n, []), run.hasher, options) for n, each in sources.items()},
     )
-    return Plan(manifest=manifest, reads=reads, duplicates=stored, now=now)
+    plan = find_duplicates(run.objects, sources, plan, published)
+
+    run.progress("planning files")
+    published_chunks = boundaries(run.current.manifest if run.current else None, run.settings)
+    chunks, windows = [], {}
+    for name, source in sources.items():
+        planned = plan_source(
+            source,
+            plan.windows[name],
+            options,
+            published_chunks=published_chunks if layout is None else layout,
+            published_windows=published.windows.get(name) if layout is None else None,
+        )
+        chunks += planned.chunks
+        windows[name] = planned.windows
+    plan = plan.model_copy(update={"windows": windows})
+    return manifest.model_copy(
+        update={
+            "plan": run.objects.save("plans", plan.encode()),
+            "chunks": list(in_parallel(partial(_without_lost_key, run), chunks, threads=IO_THREADS)),
+            "news_expires_at": _news_expires_at(plan),
+        }
+    )
 
 
-def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) -> dict[str, str]:
-    """Render and store some of a plan's batches. Return each chunk's object key by its name."""
-    store, manifest = run.site_store.store, planned.manifest
+def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) -> Rendered:
+    """Render and store some of a plan's batches."""
     if not batches:
-        return {}
-    duplicates = pl.read_parquet(load(store, planned.duplicates)) if planned.duplicates else None
-    pages = source_pages(run.site, run.parts, run.cultures, manifest.snapshots)
-    pages = [each.with_chooser(chooser_culture(manifest.canonical_origin, run.site.base_path)) for each in pages]
-    sources = {each.name: each if duplicates is None else each.without(duplicates) for each in pages}
-    options = Options(manifest.urls_per_file, run.settings.hreflang, planned.now)
-    # The same bytes keep their key, which also mends a published chunk that was damaged.
-    published = {chunk.digest: chunk.key for chunk in run.current.manifest.chunks} if run.current else {}
-
-    def store_file(data: bytes) -> str:
-        key = object_key("chunks", run.pointer.sequence, data)
-        key = published.get(digest_of(key), key)
-        store.put(key, data)
-        return key
-
-    rendered = in_parallel(lambda batch: render(sources[batch[0].source], batch, options), batches)
-    stored = in_parallel(store_file, (data for files in rendered for data in files), threads=store.threads)
-    chunks, keys = [chunk for batch in batches for chunk in batch], {}
-    for chunk, key in zip(chunks, stored, strict=True):
-        keys[chunk.name] = key
-        run.progress(f"{len(keys):,} of {len(chunks):,} files written")
-    return keys
+        return Rendered()
+    chunks = [chunk for batch in batches for chunk in batch]
+    published = {chunk.name: chunk for chunk in run.current.manifest.chunks} if run.current else {}
+    options, stored = _options(run, planned.now), []
+    with run.noting_damage():
+        plan = SetPlan.load(run.site_store.store, planned.manifest.plan)
+        sources = {
+            source.name: source.without_duplicates(plan.windows[source.name])
+            for source in source_pages(run.site, run.parts, planned.manifest)
+        }
+        rendered = in_parallel(lambda batch: render(sources[batch[0].source], batch, options), batches)
+        files = zip(chunks, (data for some in rendered for data in some), strict=True)
+        threads = run.site_store.store.threads
+        for chunk in in_parallel(lambda file: store_chunk(run.objects, *file, published), files, threads=threads):
+            stored.append(chunk)
+            run.progress(f"{len(stored):,} of {len(chunks):,} files rendered")
+    return Rendered(chunks=stored, written=sum(run.objects.was_written(chunk.key) for chunk in stored))
 
 
-def assemble(run: Run, planned: Plan, written: Mapping[str, str]) -> CandidateRef:
+def assemble(run: Run, planned: Plan, rendered: Sequence[Rendered]) -> CandidateRef:
     """Write the manifest of a plan whose batches have all been rendered."""
     run.parts.forget()
-    chunks = [c if c.key else c.model_copy(update={"key": written[c.name]}) for c in planned.manifest.chunks]
-    manifest = planned.manifest.model_copy(update={"chunks": chunks})
+    by_name = {chunk.name: chunk for some in rendered for chunk in some.chunks}
+    chunks = [chunk if chunk.key else by_name[chunk.name] for chunk in planned.manifest.chunks]
     return CandidateRef(
-        manifest=save(run.site_store.store, "manifests", run.pointer.sequence, manifest.encode()),
+        manifest=run.objects.save("manifests", planned.manifest.model_copy(update={"chunks": chunks}).encode()),
         reads=planned.reads,
         sequence=run.pointer.sequence,
         recipe=run.recipe,
         run_id=run.id,
         built_at=planned.now,
-        files_written=len(written),
+        files_written=sum(some.written for some in rendered),
     )
 
 
-def source_pages(
-    site: Site, parts: Parts, cultures: Mapping[str, Culture], snapshots: Mapping[str, Mapping[str, str]]
-) -> list[SourcePages]:
-    snapshot = cache(lambda key: Snapshot.load(parts.store, key))
-    return [
-        SourcePages(
-            parts,
-            source,
-            {culture: cultures[culture] for culture in keys},
-            {culture: snapshot(key) for culture, key in keys.items()},
-            site.robots,
-        )
-        for source, keys in snapshots.items()
-        if keys
-    ]
+def source_pages(site: Site, parts: Parts, manifest: Manifest) -> list[SourcePages]:
+    """Open the pages of each of a set's sources. Language choosers come last, as a culture of their own."""
+    load_snapshot = cache(partial(Snapshot.load, parts.objects.store))
+    chooser = chooser_culture(manifest.canonical_origin, manifest.base_path)
+    sources = []
+    for source, keys in manifest.snapshots.items():
+        cultures = {culture: manifest.cultures[culture] for culture in keys}
+        snapshots = {culture: load_snapshot(key) for culture, key in keys.items()}
+        first = next(iter(snapshots.values()), None)
+        if first is None:
+            continue
+        if chooser.name in first.tallies:
+            cultures[chooser.name], snapshots[chooser.name] = chooser, first
+        sources.append(SourcePages(parts, source, cultures, snapshots, site.robots))
+    return sources
+
+
+def _manifest_without_files(run: Run, snapshots: dict[str, dict[str, str]]) -> Manifest:
+    assert run.settings.canonical_origin
+    return Manifest(
+        canonical_origin=run.settings.canonical_origin,
+        base_path=urls.encode(run.site.base_path),
+        index_name=checked_index_name(run.site),
+        extra_sitemaps=extra_sitemap_urls(run.site, run.settings),
+        cultures=run.cultures,
+        urls_per_file=run.settings.urls_per_file,
+        saved_scope=dict(run.saved_scope),
+        snapshots=snapshots,
+        chunks=[],
+    )
+
+
+def _options(run: Run, now: float) -> Options:
+    return Options(run.settings.urls_per_file, run.settings.hreflang, now)
+
+
+def _published_plan(run: Run) -> SetPlan:
+    if run.current and run.current.manifest.plan:
+        with suppress(Damaged):
+            return SetPlan.load(run.site_store.store, run.current.manifest.plan)
+    return SetPlan()
+
+
+def _without_lost_key(run: Run, chunk: Chunk) -> Chunk:
+    """A reused chunk whose stored bytes are missing or damaged is rendered again."""
+    return chunk if not chunk.key or run.objects.is_whole(chunk.key) else chunk.model_copy(update={"key": ""})
+
+
+def _news_expires_at(plan: SetPlan) -> int | None:
+    dates = [window.oldest_article for windows in plan.windows.values() for window in windows if window.oldest_article]
+    if not dates:
+        return None
+    return int((datetime.fromisoformat(min(dates)).replace(tzinfo=UTC) + limits.NEWS_AGE).timestamp())

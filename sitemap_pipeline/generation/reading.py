@@ -11,9 +11,11 @@ from sitemap_pipeline.errors import Damaged, Refused
 from sitemap_pipeline.generation.references import ReadRef
 from sitemap_pipeline.generation.run import Run
 from sitemap_pipeline.generation.schedule import utc
-from sitemap_pipeline.publication.work import Refusal, Snapshot
+from sitemap_pipeline.publication.records import sequence_of
+from sitemap_pipeline.publication.work import Refusal
 from sitemap_pipeline.sources.feed import Reader
-from sitemap_pipeline.sources.snapshots import take_snapshot
+from sitemap_pipeline.sources.snapshot import Snapshot
+from sitemap_pipeline.sources.source_read import SourceRead
 
 START_OVER = (
     "Materialize the pages assets together with all that follows them: open generate_sitemap and choose "
@@ -31,25 +33,28 @@ def read_source(
 ) -> ReadRef | None:
     """Read a source for those of these cultures that are enabled, or for all. Return None if that leaves none.
 
-    `reader` gives the rows of a source that needs something from Dagster.
+    With `changes_only`, an incremental source is read by its cursor where that is safe. `reader` gives the rows of a source
+    that needs something from Dagster.
     """
     chosen = [culture for culture in run.sources.get(source, []) if cultures is None or culture in cultures]
     if not chosen:
         return None
     now = run.site_store.clock()
-    key, _ = take_snapshot(
-        run.parts,
-        run.site,
-        source,
-        run.all_cultures,
-        batch_size=run.settings.batch_size,
-        now=now,
-        label=run.pointer.sequence,
-        read=reader,
-        progress=lambda rows: run.progress(f"{source}: {rows:,} rows read"),
-    )
+    published = _published_snapshots(run, source)
+    # After a run of only some cultures they have several snapshots, and no one cursor holds for all of them.
+    uses_cursor = changes_only and len(published) == 1
+    with run.noting_damage():
+        read = source_read(run, source, published[0] if published else None, now=now)
+        snapshot = read.changes_only(reader) if uses_cursor else read.in_full(reader)
+        key = run.objects.save("snapshots", snapshot.encode())
     return ReadRef(
         source=source, cultures=chosen, snapshot=key, run_id=run.id, read_at=now, sequence=run.pointer.sequence
+    )
+
+
+def source_read(run: Run, source: str, published: Snapshot | None, *, now: float) -> SourceRead:
+    return SourceRead(
+        run.site, source, run.all_cultures, run.parts, published, run.settings.batch_size, now, run.progress
     )
 
 
@@ -75,7 +80,7 @@ def snapshots_of(run: Run, reads: Sequence[ReadRef]) -> dict[str, dict[str, str]
     for source, cultures in run.sources.items():
         found = {culture: read.snapshot for read in reads if read.source == source for culture in read.cultures}
         kept = {culture: key for culture, key in published.get(source, {}).items() if culture not in found}
-        usable = {key for key in set(kept.values()) if _is_up_to_date(run, source, key)}
+        usable = {key for key in set(kept.values()) if _is_usable(run, source, key)}
         found |= {culture: key for culture, key in kept.items() if key in usable}
         snapshots[source] = {culture: found[culture] for culture in cultures if culture in found}
     return snapshots
@@ -108,6 +113,23 @@ def _is_up_to_date(run: Run, source: str, snapshot_key: str) -> bool:
     with suppress(Damaged):
         return Snapshot.load(run.site_store.store, snapshot_key).recipe == run.source_recipe(source)
     return False
+
+
+def _is_usable(run: Run, source: str, snapshot_key: str) -> bool:
+    """Tell whether a published snapshot is up to date, and all of it is still stored."""
+    if not _is_up_to_date(run, source, snapshot_key):
+        return False
+    return all(map(run.objects.is_whole, Snapshot.load(run.site_store.store, snapshot_key).object_keys()))
+
+
+def _published_snapshots(run: Run, source: str) -> list[Snapshot]:
+    """Load the source's distinct snapshots in the current publication, newest first."""
+    keys = run.current.manifest.snapshots.get(source, {}).values() if run.current else ()
+    snapshots = []
+    for key in sorted(set(keys), key=sequence_of, reverse=True):
+        with suppress(Damaged):
+            snapshots.append(Snapshot.load(run.site_store.store, key))
+    return snapshots
 
 
 def _when(read: ReadRef) -> str:

@@ -1,27 +1,30 @@
 """The last two steps of a generation: the gate, which gives a receipt, and the flip, which demands one."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.errors import Damaged, Refused
+from sitemap_pipeline.errors import Conflict, Refused, StoreError
 from sitemap_pipeline.generation.activity import Activity, activity_of
+from sitemap_pipeline.generation.reach import objects_of
 from sitemap_pipeline.generation.reading import START_OVER, demand_usable, mark_refused
 from sitemap_pipeline.generation.references import CandidateRef, ReceiptRef
 from sitemap_pipeline.generation.run import Run
 from sitemap_pipeline.generation.schedule import utc
+from sitemap_pipeline.generation.scrubbing import forget_mended
 from sitemap_pipeline.protocol.hosts import unfit_for_crawlers
+from sitemap_pipeline.publication.ledger import Ledger
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.pointer import Changes
 from sitemap_pipeline.publication.receipt import Receipt
-from sitemap_pipeline.publication.records import save
+from sitemap_pipeline.publication.records import folder_of, save
 from sitemap_pipeline.validation import guards
-from sitemap_pipeline.validation.differences import Difference, compare
 from sitemap_pipeline.validation.drop_guard import Drop, DropGuard
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.gate import check_stored
+from sitemap_pipeline.validation.index_checks import check_indexes
 from sitemap_pipeline.validation.inspector import Inspector
+from sitemap_pipeline.validation.summaries import Summaries
 
 SHOWN_FINDINGS = 8
 
@@ -54,7 +57,7 @@ class Verdict:
 def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) -> Verdict:
     """Check a candidate. One that passes gets a receipt, and the reads of one that fails are marked as refused."""
     _demand_current(run, candidate)
-    store = run.site_store.store
+    store, site, now = run.site_store.store, run.site, candidate.built_at
     manifest = Manifest.load(store, candidate.manifest)
     activity = activity_of(store, manifest)
     totals = {source: each.total for source, each in activity.items()}
@@ -62,18 +65,23 @@ def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) ->
     def progress(files: int) -> None:
         run.progress(f"{files:,} of {len(manifest.chunks):,} files checked")
 
-    in_files = check_stored(_inspector(run, candidate.built_at), manifest, progress=progress)
-    difference = _difference(run, manifest)
-    changes = difference.counts if difference else None if run.pointer.current else Changes(added=manifest.urls)
-    guard = DropGuard(
-        run.site, run.settings, run.pointer.current, run.current, manifest, difference, candidate.built_at
-    )
+    # What the builder saw of the store is not trusted either.
+    run.objects.look_again(["chunks"])
+    inspector = Inspector(run.objects, manifest, site.robots, now=now)
+    with run.noting_damage():
+        current = run.current.manifest if run.current else None
+        in_files, difference = check_stored(inspector, manifest, current, progress=progress)
+    changes = difference.counts if difference else None
+    if run.pointer.current is None:
+        changes = Changes(added=manifest.urls)
+    guard = DropGuard(site, run.settings, run.pointer.current, run.current, manifest, difference, now)
     dropped = guard.findings()
     findings = [
         *guards.check_rejected(totals),
         *guards.check_complete(run.site, run.settings, manifest, totals),
         *([] if allow_drop else dropped),
         *in_files,
+        *check_indexes(manifest, site.robots, now=now, compress=bool(site.publish_to and site.publish_to.compress)),
     ]
     receipt_ref = None
     if findings:
@@ -83,6 +91,7 @@ def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) ->
             manifest=candidate.manifest,
             sequence=candidate.sequence,
             run_id=run.id,
+            ledger=_save_ledger(run, candidate, manifest, inspector.summaries),
             changes=changes,
             highs=[] if allow_drop else guard.next_highs(),
             drop_accepted=bool(dropped),
@@ -103,16 +112,20 @@ def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) ->
     )
 
 
-def check_ahead(run: Run, chunks: Sequence[Chunk], *, now: float) -> None:
+def check_ahead(run: Run, planned: Manifest, chunks: list[Chunk], *, now: float) -> None:
     """Do the gate's reading of some chunks early. One that passes leaves a summary; the gate reads any other again."""
-    for number, _ in enumerate(_inspector(run, now).inspect(chunks), 1):
+    run.objects.look_again(["chunks"])
+    for number, _ in enumerate(Inspector(run.objects, planned, run.site.robots, now=now).inspect_early(chunks), 1):
         run.progress(f"{number:,} of {len(chunks):,} files checked")
 
 
 def publish_set(run: Run, receipt: ReceiptRef) -> bool:
     """Flip the pointer to a set that passed the gate. Return False if crawlers already get the same files."""
     _demand_current(run, receipt.candidate)
-    return run.site_store.publications.publish(receipt.receipt, run_id=run.id)
+    is_new = run.site_store.publications.publish(receipt.receipt, run_id=run.id)
+    with suppress(StoreError, Conflict):  # the publication stands, and at worst the next run checks more than it must
+        forget_mended(run.site_store)
+    return is_new
 
 
 def refuse_set(run: Run, candidate: CandidateRef) -> None:
@@ -141,15 +154,18 @@ def _demand_current(run: Run, candidate: CandidateRef) -> None:
     demand_usable(run, candidate.reads)
 
 
-def _inspector(run: Run, now: float) -> Inspector:
-    return Inspector(run.site_store.store, run.site.robots, run.cultures, now=now)
-
-
-def _difference(run: Run, manifest: Manifest) -> Difference | None:
-    if run.current:
-        with suppress(Damaged, ValueError):
-            return compare(run.site_store.store, run.current.manifest, manifest)
-    return None
+def _save_ledger(run: Run, candidate: CandidateRef, manifest: Manifest, summaries: Summaries) -> str:
+    """Store the version of each object that the set needs, and the gate's check of each chunk."""
+    checks = {chunk.key: summaries.checks[chunk.key] for chunk in manifest.chunks if not chunk.news}
+    keys = [candidate.manifest, *objects_of(run.site_store.store, manifest)]
+    keys += [key for check in checks.values() for key in (check.urls, check.details)]
+    # The chunks were listed before they were read, so a later change to one shows. New objects need a new listing.
+    objects = run.objects
+    objects.look_again(
+        {folder_of(key) for key in keys if key not in objects.ledger.versions or objects.was_written(key)} - {"chunks"}
+    )
+    versions = {key: objects.versions_in(folder_of(key)).get(key, "") for key in keys}
+    return objects.save("ledgers", Ledger(versions=versions, checks=checks).encode())
 
 
 def _whole_reads(run: Run, candidate: CandidateRef) -> dict[str, float]:

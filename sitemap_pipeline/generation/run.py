@@ -1,6 +1,7 @@
 """A run is what all the steps of one generation work from: one version of the settings, and one of the pointer."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
@@ -8,13 +9,15 @@ from sitemap_pipeline.config.loading import demand_known_names
 from sitemap_pipeline.config.settings import SECRET, Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import ConfigError, nearest
-from sitemap_pipeline.protocol.cultures import Culture, resolve_cultures
+from sitemap_pipeline.protocol.cultures import Culture, chooser_culture, resolve_cultures
+from sitemap_pipeline.protocol.url_hashes import UrlHasher
 from sitemap_pipeline.publication.indexes import checked_index_name, extra_sitemap_urls
+from sitemap_pipeline.publication.objects import Objects
 from sitemap_pipeline.publication.pointer import Pointer, Publication
-from sitemap_pipeline.publication.records import digest_of_json
+from sitemap_pipeline.publication.records import DamagedObject, digest_of_json
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Pin
-from sitemap_pipeline.sources import snapshots
+from sitemap_pipeline.sources import source_read
 from sitemap_pipeline.sources.parts import Parts
 from sitemap_pipeline.sources.readers import reader
 from sitemap_pipeline.validation.guards import enabled_pairs
@@ -86,11 +89,44 @@ class Run:
         return self.site_store.publications.readable(self.pointer.current)
 
     @cached_property
+    def known_damage(self) -> list[str]:
+        """The keys of the objects that housekeeping or an earlier run has found damaged."""
+        return self.site_store.work.scrubbed.read().damaged
+
+    @cached_property
+    def objects(self) -> Objects:
+        entry, published = self.pointer.current, []
+        if entry and self.current:
+            published = [entry.ledger, *(chunk.key for chunk in self.current.manifest.chunks)]
+        return Objects(
+            self.site_store.store,
+            sequence=self.pointer.sequence,
+            ledger=self.site_store.publications.ledger(entry if self.current else None),
+            published=published,
+            suspects=self.known_damage,
+        )
+
+    @cached_property
     def parts(self) -> Parts:
-        return Parts(self.site_store.store)
+        return Parts(self.objects)
+
+    @cached_property
+    def hasher(self) -> UrlHasher:
+        chooser = chooser_culture(self.settings.canonical_origin or "", self.site.base_path)
+        return UrlHasher([*self.cultures.values(), chooser])
+
+    @contextmanager
+    def noting_damage(self) -> Iterator[None]:
+        """Note an object that turns out to be damaged, so that the next run builds it again whatever a listing says."""
+        try:
+            yield
+        except DamagedObject as error:
+            key = error.object_key
+            self.site_store.work.scrubbed.update(lambda old: old.model_copy(update={"damaged": [*old.damaged, key]}))
+            raise
 
     def source_recipe(self, source: str) -> str:
-        return snapshots.recipe(self.site, source, self.all_cultures)
+        return source_read.recipe(self.site, source, self.all_cultures)
 
     @cached_property
     def recipe(self) -> str:
@@ -98,7 +134,7 @@ class Run:
         return digest_of_json(
             {
                 "settings": self.settings.model_dump(include=_SHAPING_SETTINGS),
-                "site": self.site.model_dump(include={"robots", "index"}),
+                "site": self.site.model_dump(include={"robots", "index", "page_checks"}),
                 "sources": [(name, cultures, self.source_recipe(name)) for name, cultures in self.sources.items()],
                 "cultures": [asdict(culture) for culture in self.cultures.values()],
             }

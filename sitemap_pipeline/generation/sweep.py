@@ -10,36 +10,32 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 from sitemap_pipeline.errors import Conflict, Damaged
+from sitemap_pipeline.generation.reach import objects_of
 from sitemap_pipeline.parallel import IO_THREADS, in_parallel
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Pointer
+from sitemap_pipeline.publication.records import sequence_of
 from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.publication.work import Snapshot, Swept
+from sitemap_pipeline.publication.work import Swept
 from sitemap_pipeline.store import Store
+from sitemap_pipeline.store.base import Listed
 
 GRACE_SECONDS = 3600
 ABANDONED_SECONDS = 86_400
 
-_SEQUENCED = r"(?P<sequence>\d{1,18})-[0-9a-f]{64}"
+_SEQUENCED = r"\d{1,18}-[0-9a-f]{64}"
 _UNIQUE = r"[0-9a-f]{32}-[0-9a-f]{64}"
 # The names that we write, by folder. Anything else there is someone else's.
 _OURS = {
-    **dict.fromkeys(("chunks", "summaries", "manifests", "timelines", "receipts", "plans", "refusals"), _SEQUENCED),
+    **dict.fromkeys(("manifests", "timelines", "chunks", "plans", "hashes", "details"), _SEQUENCED),
+    **dict.fromkeys(("ledgers", "summaries", "checks", "receipts", "refusals"), _SEQUENCED),
     **dict.fromkeys(("snapshots", "parts"), f"{_SEQUENCED}|{_UNIQUE}"),
     **dict.fromkeys(("outbox", "tasks"), _UNIQUE),
     **dict.fromkeys(("partial", "probes"), r"[0-9a-f]{32}"),
     "pins": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.json",
 }
-
-
-class _OldObject(NamedTuple):
-    key: str
-    modified: float
-    sequence: int
-    """The sequence in its key, or -1 if it has none."""
 
 
 def sweep(site_store: SiteStore, *, active: Collection[str] = (), grace: float = GRACE_SECONDS) -> int:
@@ -59,12 +55,13 @@ def sweep(site_store: SiteStore, *, active: Collection[str] = (), grace: float =
     needed = set(_needed(site_store, pointer))
     unneeded = [each for each in old if each.key not in needed]
     open_sequence = pointer.sequence
-    if not running and any(e.sequence == open_sequence and e.modified < now - ABANDONED_SECONDS for e in unneeded):
+    abandoned = [each for each in unneeded if each.modified < now - ABANDONED_SECONDS]
+    if not running and any(sequence_of(each.key) == open_sequence for each in abandoned):
         # Runs that keep failing never move the pointer, and what they wrote would pile up.
         with suppress(Conflict):
             publications.advance(pointer)
             open_sequence += 1
-    doomed = [each.key for each in unneeded if each.sequence < open_sequence]
+    doomed = [each.key for each in unneeded if sequence_of(each.key) < open_sequence]
     site_store.store.delete(doomed)
     return len(doomed)
 
@@ -79,13 +76,9 @@ def sweep_when_due(site_store: SiteStore, *, active: Collection[str] = ()) -> in
     return deleted
 
 
-def _old_objects(store: Store, cutoff: float, folder: str) -> list[_OldObject]:
-    found = []
-    for each in store.list(f"{folder}/"):
-        ours = re.fullmatch(f"{folder}/(?:{_OURS[folder]})", each.key)
-        if ours and each.modified <= cutoff:
-            found.append(_OldObject(each.key, each.modified, int(ours.groupdict().get("sequence") or -1)))
-    return found
+def _old_objects(store: Store, cutoff: float, folder: str) -> list[Listed]:
+    ours = re.compile(f"{folder}/(?:{_OURS[folder]})")
+    return [each for each in store.list(f"{folder}/") if ours.fullmatch(each.key) and each.modified <= cutoff]
 
 
 def _needed(site_store: SiteStore, pointer: Pointer) -> Iterator[str]:
@@ -97,19 +90,8 @@ def _needed(site_store: SiteStore, pointer: Pointer) -> Iterator[str]:
     announced = site_store.work.announced.read()
     yield from announced.outbox
     for entry in pointer.log:
-        yield from (entry.timeline, entry.ledger)
-    manifest_keys = {announced.manifest, *(entry.manifest for entry in pointer.log)}
-    for manifest_key in filter(None, manifest_keys):
+        yield from (entry.timeline, entry.ledger, *site_store.publications.ledger(entry).versions)
+    for manifest_key in filter(None, {announced.manifest, *(entry.manifest for entry in pointer.log)}):
         yield manifest_key
         with suppress(Damaged):
-            yield from _reached_from(store, Manifest.load(store, manifest_key))
-
-
-def _reached_from(store: Store, manifest: Manifest) -> Iterator[str]:
-    for chunk in manifest.chunks:
-        yield from (chunk.key, chunk.summary_key)
-    yield from manifest.plans.values()
-    for key in {key for by_culture in manifest.snapshots.values() for key in by_culture.values()}:
-        yield key
-        with suppress(Damaged):
-            yield from (part.key for part in Snapshot.load(store, key).parts)
+            yield from objects_of(store, Manifest.load(store, manifest_key))

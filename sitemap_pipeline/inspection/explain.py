@@ -12,14 +12,15 @@ from sitemap_pipeline.generation.building import source_pages
 from sitemap_pipeline.inspection.row_search import RowReport, RowSearch
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import robots, urls
-from sitemap_pipeline.protocol.cultures import chooser_culture, resolve_cultures
+from sitemap_pipeline.protocol.cultures import resolve_cultures
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
+from sitemap_pipeline.publication.objects import Objects
+from sitemap_pipeline.publication.pointer import Publication
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.sources.parts import Parts
 from sitemap_pipeline.sources.unique_keys import DUPLICATE
-from sitemap_pipeline.store import Store
 from sitemap_pipeline.validation.scan import HEADER_LINES
-from sitemap_pipeline.validation.summaries import published_entries, published_hashes
+from sitemap_pipeline.validation.summaries import Summaries, published_entries, summaries_in
 
 MOST_ROWS = 20
 
@@ -56,7 +57,7 @@ def explain(site_store: SiteStore, given: str) -> Explanation:
     manifest = current.manifest
     origin, path = _parse(given, manifest.canonical_origin)
     url = origin + path
-    listings = _listings(site_store.store, manifest, origin, url)
+    listings = _listings(site_store, current, origin, url)
     listing = next((each for each in listings if not each.chunk.news), None)
     near = list(_rows(site_store, manifest, origin, path))
     rows = [row for row in near if row["url"] == url]
@@ -102,25 +103,25 @@ def _differ_in_escapes(one: str, other: str) -> bool:
     return len({re.sub(urls.ESCAPE, lambda escape: escape[0].upper(), url) for url in (one, other)}) == 1
 
 
-def _listings(store: Store, manifest: Manifest, origin: str, url: str) -> list[_Listing]:
-    chunks = [chunk for chunk in manifest.chunks if chunk.origin == origin]
-    found = in_parallel(partial(_listings_in, store, url), chunks, threads=store.threads)
+def _listings(site_store: SiteStore, current: Publication, origin: str, url: str) -> list[_Listing]:
+    summaries = summaries_in(site_store.store, current.manifest, [site_store.publications.ledger(current.entry)])
+    chunks = [chunk for chunk in current.manifest.chunks if chunk.origin == origin]
+    found = in_parallel(partial(_listings_in, summaries, url), chunks, threads=site_store.store.threads)
     return [listing for listings in found for listing in listings]
 
 
-def _listings_in(store: Store, url: str, chunk: Chunk) -> list[_Listing]:
-    if not (published_hashes(store, chunk)["url"] == pl.Series([url]).hash()).any():
+def _listings_in(summaries: Summaries, url: str, chunk: Chunk) -> list[_Listing]:
+    if summaries.hasher.of_urls(pl.Series([url]))[0] not in summaries.of(chunk)["url"].to_numpy():
         return []
-    entries = published_entries(store, chunk).with_row_index("line", HEADER_LINES + 1).filter(loc=url)
+    entries = published_entries(summaries.objects.store, chunk).with_row_index("line", HEADER_LINES + 1).filter(loc=url)
     return [_Listing(chunk, line, entry) for line, entry in entries.select("line", "entry").iter_rows()]
 
 
 def _rows(site_store: SiteStore, manifest: Manifest, origin: str, path: str) -> Iterator[RowReport]:
     site = site_store.site
-    chooser = chooser_culture(manifest.canonical_origin, manifest.base_path)
-    for pages in source_pages(site, Parts(site_store.store), manifest.cultures, manifest.snapshots):
+    for pages in source_pages(site, Parts(Objects(site_store.store)), manifest):
         overrides = site.sources[pages.name].overrides if pages.name in site.sources else {}
-        yield from RowSearch(pages.with_chooser(chooser), overrides, origin, path).rows()
+        yield from RowSearch(pages, overrides, origin, path).rows()
 
 
 def _mark_duplicates(rows: list[RowReport], chunk: Chunk) -> RowReport | None:

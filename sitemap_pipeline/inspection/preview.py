@@ -6,25 +6,19 @@ from typing import TypedDict
 
 import polars as pl
 
-from sitemap_pipeline.chunks.duplicates import find_duplicates
-from sitemap_pipeline.chunks.planning import Options, plan_source
-from sitemap_pipeline.chunks.source_pages import SourcePages
-from sitemap_pipeline.chunks.source_plan import SourcePlan
 from sitemap_pipeline.chunks.windows import Window
 from sitemap_pipeline.errors import Refused, SitemapError, SourceError, StoreError
-from sitemap_pipeline.generation.activity import source_activity
+from sitemap_pipeline.generation.previewing import preview_source
 from sitemap_pipeline.generation.releasing import origin_warnings
 from sitemap_pipeline.generation.run import Run, check_settings
 from sitemap_pipeline.inspection.hints import alternate_hints, robots_hints
 from sitemap_pipeline.inspection.status import TallyReport, activity
-from sitemap_pipeline.protocol.cultures import chooser_culture
 from sitemap_pipeline.publication.pointer import Pointer
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Tally
 from sitemap_pipeline.sources.cursors import cursor_advice
 from sitemap_pipeline.sources.feed import batches
 from sitemap_pipeline.sources.readers import reader
-from sitemap_pipeline.sources.snapshots import take_snapshot
 from sitemap_pipeline.store.memory import MemoryStore
 from sitemap_pipeline.validation.guards import check_rejected
 
@@ -102,21 +96,10 @@ def check_site(site_store: SiteStore) -> tuple[SiteCheck, int]:
 
 def _preview(run: Run, name: str) -> tuple[Tally, Window | None]:
     """What became of a source's first rows, and their pages if there are any."""
-    chosen, now = run.sources[name], run.site_store.clock()
-    if not chosen:
+    if not run.sources[name]:
         return Tally(), None
-    size = run.settings.batch_size
-    _, snapshot = take_snapshot(
-        run.parts, run.site, name, run.all_cultures, batch_size=size, now=now, label=0, most_rows=PREVIEW_ROWS
-    )
-    cultures = {culture: run.cultures[culture] for culture in chosen}
-    pages = SourcePages(run.parts, name, cultures, dict.fromkeys(chosen, snapshot), run.site.robots)
-    pages = pages.with_chooser(chooser_culture(run.settings.canonical_origin or "", run.site.base_path))
-    pages = pages.without(find_duplicates([pages]))
-    planned = plan_source(pages, [], Options(run.settings.urls_per_file, run.settings.hreflang, now))
-    counts = {name: sum(c.urls for c in planned.chunks if c.culture == name and not c.news) for name in pages.cultures}
-    tally = source_activity(dict.fromkeys(chosen, snapshot), SourcePlan(left_out=planned.activity), counts).total
-    return tally, pages.window(0) if snapshot.parts else None
+    preview = preview_source(run, name, PREVIEW_ROWS)
+    return preview.activity.total, preview.pages.window(0) if preview.pages.starts else None
 
 
 def _first_urls(window: Window) -> list[str]:

@@ -14,10 +14,11 @@ from sitemap_pipeline.config.source import Override
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import robots
 from sitemap_pipeline.protocol.cultures import Culture
-from sitemap_pipeline.publication.work import UNKNOWN_CULTURE, Part, Snapshot
+from sitemap_pipeline.publication.work import UNKNOWN_CULTURE
 from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.page_columns import cultures_with, in_culture, optional
 from sitemap_pipeline.sources.prefixes import HOLDS_PREFIX
+from sitemap_pipeline.sources.snapshot import Part, Snapshot
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN
 
 _MOST_CANDIDATES = 300
@@ -49,14 +50,14 @@ class RowSearch:
         self._paths = [f"/{_loose(rest).removeprefix('/')}".rstrip("/") + end for rest in rests for end in ("", "/")]
 
     def rows(self) -> Iterator[RowReport]:
-        for snapshot in self._pages.distinct:
+        for snapshot in self._pages.distinct_snapshots():
             found = (page for pages in in_parallel(self._candidates, snapshot.parts) for page in pages)
             for page in islice(found, _MOST_CANDIDATES):
                 yield from self._reports(snapshot, page)
 
     def _candidates(self, part: Part) -> list[pl.DataFrame]:
         """For each row with a fitting path, all rows that have its key, with that one marked."""
-        rows = self._pages.parts.load(part)
+        rows = self._pages.parts.load(part.key)
         columns = ["path", *(in_culture("path", culture) for culture in cultures_with("path", rows))]
         fits = rows.select(pl.any_horizontal(pl.col(columns).str.to_lowercase().is_in(self._paths))).to_series()
         return [
@@ -120,7 +121,7 @@ class RowSearch:
 
     def _hiding_rows(self, part: Part, *, culture: str | None) -> list[tuple[str, str]]:
         """The key and path of each row that hides its children in this culture."""
-        rows = self._pages.parts.load(part)
+        rows = self._pages.parts.load(part.key)
         if "hide_children" not in rows.columns:
             return []
         own = optional(rows, "culture")

@@ -104,14 +104,12 @@ def _write_op(names: DagsterNames) -> dg.OpDefinition:
         out=dg.Out(io_manager_key=store_io_manager_key(names)),
         required_resource_keys={names.generation_resource},
     )
-    def write_files(context: dg.AssetExecutionContext, plan: str, share: int) -> dict[str, str]:
+    def write_files(context: dg.AssetExecutionContext, plan: str, share: int) -> str:
         with generation_of(context, names).step(context, "building") as run:
             planned = building.Plan.load(run.site_store.store, plan)
-            batches = planned.shares()[share]
-            written = building.render_batches(run, planned, batches)
-            chunks = [chunk.model_copy(update={"key": written[chunk.name]}) for batch in batches for chunk in batch]
-            releasing.check_ahead(run, chunks, now=planned.now)
-        return written
+            rendered = building.render_batches(run, planned, planned.shares()[share])
+            releasing.check_ahead(run, planned.manifest, rendered.chunks, now=planned.now)
+        return rendered.model_dump_json()
 
     return write_files
 
@@ -125,14 +123,14 @@ def _assemble_op(names: DagsterNames) -> dg.OpDefinition:
         required_resource_keys={names.generation_resource},
     )
     def assemble_files(
-        context: dg.AssetExecutionContext, plan: str, shares: list[dict[str, str]]
+        context: dg.AssetExecutionContext, plan: str, shares: list[str]
     ) -> Iterator[dg.Output[CandidateRef]]:
         generation, sources = generation_of(context, names), selected_sources(context, names)
         with generation.step(context, "building", gives=names.chunks(sources[0])) as run:
             planned = building.Plan.load(run.site_store.store, plan)
-            written = {name: key for share in shares for name, key in share.items()}
-            written = written or building.render_batches(run, planned, planned.batches())
-            candidate = building.assemble(run, planned, written)
+            rendered = [building.Rendered.model_validate_json(share) for share in shares]
+            rendered = rendered or [building.render_batches(run, planned, planned.batches())]
+            candidate = building.assemble(run, planned, rendered)
             report_candidate(context, generation, candidate, sources)
         for source in sources:
             yield dg.Output(candidate, _chunks_output(source), data_version=dg.DataVersion(candidate.digest))

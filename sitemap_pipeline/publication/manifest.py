@@ -14,16 +14,16 @@ class Chunk(Value):
     source: str
     culture: str
     news: bool = False
-    number: int
+    number: int = 0
     origin: str
     base_path: str = ""
-    urls: int
-    size: int
+    urls: int = 0
+    size: int = 0
     """The file's size in bytes, uncompressed."""
-    first_key: str
-    last_key: str
-    fingerprint: str
-    """Covers all that shapes the bytes."""
+    first_key: str = ""
+    last_key: str = ""
+    crc32: int | None = None
+    """The checksum of its XML."""
     key: str = ""
     """The object key of its gzip bytes. It is empty while the chunk is only planned."""
 
@@ -39,10 +39,6 @@ class Chunk(Value):
     def digest(self) -> str:
         return digest_of(self.key)
 
-    @property
-    def summary_key(self) -> str:
-        return self.key.replace("chunks/", "summaries/")
-
 
 class Manifest(Record):
     canonical_origin: str
@@ -57,8 +53,8 @@ class Manifest(Record):
     """Those of the settings that choose a set's URLs which an operator had saved. The drop guard compares them."""
     snapshots: dict[str, dict[str, str]]
     """For each enabled source, the object key of the snapshot behind each of its cultures."""
-    plans: dict[str, str] = {}
-    """For each enabled source, the object key of the plan that says what became of its pages."""
+    plan: str = ""
+    """The object key of the plan that says what became of the snapshots' pages."""
     chunks: list[Chunk]
     news_expires_at: int | None = None
     """When the oldest article in a news file becomes too old for it."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from sitemap_pipeline.errors import Damaged, Refused
 from sitemap_pipeline.parallel import in_parallel
+from sitemap_pipeline.publication.ledger import Ledger
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Changes, LogEntry, Pointer, Publication
 from sitemap_pipeline.publication.pointer_cell import PointerCell, moved
@@ -51,6 +52,13 @@ class Publications:
             with suppress(Damaged):
                 return self.open(entry)
         return None
+
+    def ledger(self, entry: LogEntry | None) -> Ledger:
+        """Return a publication's ledger. Without one, which costs only time, an empty one stands in."""
+        if entry is not None and entry.ledger:
+            with suppress(Damaged):
+                return Ledger.load(self.store, entry.ledger)
+        return Ledger()
 
     def earlier(self, pointer: Pointer, number: int | None, *, verb: str) -> Publication:
         """Open the publication with this number, or else the previous one. `verb` tells an error what it was for."""

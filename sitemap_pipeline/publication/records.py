@@ -43,6 +43,12 @@ def digest_of(key: str) -> str:
     return key.rpartition("-")[2]
 
 
+def sequence_of(key: str) -> int:
+    """Return the sequence in an object's key, or -1 if its label is not one."""
+    label = key.partition("/")[2].partition("-")[0]
+    return int(label) if label.isdecimal() and len(label) < 32 else -1
+
+
 def digest_of_json(value: object) -> str:
     """Digest plain data, such as the settings that shaped something."""
     return sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()

@@ -33,7 +33,7 @@ def open_site(file: Path) -> SiteStore:
     """Read and check a site file. The store is not touched yet."""
     site = load_site(file)
     hreflang_codes(site)
-    if len(robots.text(site.robots, sitemaps=site.robots.extra_sitemaps)) > limits.ROBOTS_BYTES - 10_000:
+    if len(robots.text(site.robots, sitemaps=site.robots.extra_sitemaps).encode()) > limits.ROBOTS_BYTES - 10_000:
         raise ConfigError(f"{site.where('robots')}: robots.txt would be over 500 KiB, and crawlers read no further.")
     return SiteStore(site, open_store(site))
 

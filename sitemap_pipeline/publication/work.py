@@ -53,26 +53,6 @@ class Tally(Value):
         )
 
 
-class Part(Value):
-    key: str
-    first_key: str
-    last_key: str
-    rows: int
-
-
-class Snapshot(Record):
-    """One read of a source: Parquet parts in key order. Cultures that were read together share it."""
-
-    recipe: str
-    """A digest of all that shaped the pages. A snapshot made by another recipe is out of date."""
-    parts: list[Part]
-    tallies: dict[str, Tally]
-    """By the row's culture, EVERY_CULTURE or UNKNOWN_CULTURE."""
-
-    def tally(self, culture: str) -> Tally:
-        return self.tallies.get(EVERY_CULTURE, Tally()) + self.tallies.get(culture, Tally())
-
-
 class Pin(Record):
     """The settings and the pointer as a run found them when it began. All of its steps plan from these."""
 
@@ -104,11 +84,19 @@ class Swept(Record):
     at: float = 0
 
 
+class Scrubbed(Record):
+    """How far housekeeping has read the stored objects, and which of them anyone has found damaged."""
+
+    last_digest: str = ""
+    damaged: list[str] = []
+
+
 class Work:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.announced = Cell(store, "work/indexnow.json", Announced())
         self.swept = Cell(store, "work/swept.json", Swept())
+        self.scrubbed = Cell(store, "work/scrubbed.json", Scrubbed())
 
     def pin(self, run_id: str) -> Cell[Pin]:
         return Cell(self._store, f"pins/{run_id}.json", Pin())

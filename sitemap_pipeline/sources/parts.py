@@ -1,37 +1,45 @@
-"""A snapshot's pages in the store, as Parquet parts."""
+"""Frames of pages in the store, as Parquet."""
 
 import io
 
 import polars as pl
 
-from sitemap_pipeline.publication.records import load, save
-from sitemap_pipeline.publication.work import Part
+from sitemap_pipeline.publication.objects import Objects
 from sitemap_pipeline.sources.sorting import size_of
-from sitemap_pipeline.store import Store
 
 KEPT_BYTES = 160 << 20
 
 
 class Parts:
-    """A build goes over every part three times, so the first ones that were saved also stay in memory."""
+    """Saves and loads frames. A build goes over a part up to three times, so the first ones also stay in memory."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, objects: Objects) -> None:
+        self.objects = objects
         self._kept: dict[str, pl.DataFrame] = {}
-        self._sizes: list[int] = []
+        self._kept_bytes = 0
 
-    def save(self, label: int, pages: pl.DataFrame) -> Part:
+    def save(self, pages: pl.DataFrame) -> str:
+        """Store a frame and return its object key. The same pages give the same key."""
         pages, data = pages.rechunk(), io.BytesIO()
         pages.write_parquet(data, compression="lz4", statistics=False)
-        key = save(self.store, "parts", label, data.getvalue())
-        self._sizes.append(size_of(pages))
-        if sum(self._sizes) <= KEPT_BYTES:
-            self._kept[key] = pages
-        return Part(key=key, first_key=pages["key"][0], last_key=pages["key"][-1], rows=pages.height)
+        key = self.objects.save("parts", data.getvalue())
+        if self.objects.was_written(key):
+            self._keep(key, pages)
+        return key
 
-    def load(self, part: Part) -> pl.DataFrame:
-        kept = self._kept.get(part.key)
-        return pl.read_parquet(load(self.store, part.key)) if kept is None else kept.clone()
+    def load(self, key: str) -> pl.DataFrame:
+        pages = self._kept.get(key)
+        if pages is None:
+            pages = pl.read_parquet(self.objects.load(key)).rechunk()
+            self._keep(key, pages)
+        return pages.clone()
 
     def forget(self) -> None:
+        """Free the memory, once a build is done."""
         self._kept.clear()
+        self._kept_bytes = 0
+
+    def _keep(self, key: str, pages: pl.DataFrame) -> None:
+        if self._kept_bytes + size_of(pages) <= KEPT_BYTES:
+            self._kept_bytes += size_of(pages)
+            self._kept[key] = pages

@@ -1,52 +1,65 @@
-"""Counts of rows by what became of them, with a few of each as examples."""
+"""Count pages by what became of them, with a few of each kind as examples."""
 
 import polars as pl
 
-from sitemap_pipeline.errors import printable
-from sitemap_pipeline.publication.work import EVERY_CULTURE, EXAMPLES_PER_REASON, REJECTED, Example, Tally
+from sitemap_pipeline.errors import printable, without_secrets
+from sitemap_pipeline.publication.work import EVERY_CULTURE, EXAMPLES_PER_REASON, Example, Tally
 from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.page_columns import BAD, BAD_VALUE, optional
+from sitemap_pipeline.sources.path_rules import EXCLUDED, HIDDEN, NOT_INCLUDED
+from sitemap_pipeline.sources.tree import BELOW_HIDDEN
+
+SHOWN_CHARACTERS = 120
+
+# The site's owner asked for these to stay out, and their paths may be private, so they get no examples.
+_ASKED_FOR = (HIDDEN, EXCLUDED, NOT_INCLUDED, BELOW_HIDDEN)
 
 
-def count_reasons(rows: pl.DataFrame) -> dict[str, tuple[dict[str, int], list[Example]]]:
-    """By culture, from the columns key, reason, value and perhaps culture."""
-    found: dict[str, tuple[dict[str, int], list[Example]]] = {}
-    groups = rows.group_by(_culture(rows), "reason", maintain_order=True).agg(
-        pl.len(), pl.col("key", "value").head(EXAMPLES_PER_REASON)
-    )
-    for culture, reason, count, some_keys, some_values in groups.iter_rows():
-        counts, examples = found.setdefault(culture, ({}, []))
-        counts[reason] = count
-        for key, value in zip(some_keys, some_values, strict=True):
-            shown = printable(str(value if value is not None else "")[:120]).replace("\n", " ")
-            examples.append(Example(key=printable(keys.shown(key)).replace("\n", " "), reason=reason, value=shown))
-    return found
+def example(row_key: str, reason: str, value: object) -> Example:
+    """Make an example that is safe to print on one line."""
+    shown = "" if value is None else without_secrets(str(value))[:SHOWN_CHARACTERS]
+    return Example(key=_one_line(keys.shown(row_key)), reason=reason, value=_one_line(shown))
+
+
+def shows_examples(reason: str) -> bool:
+    return reason not in _ASKED_FOR
 
 
 def tally_pages(pages: pl.DataFrame) -> dict[str, Tally]:
-    newest = pl.col("lastmod") if "lastmod" in pages.columns else pl.lit(None, pl.String)
-    reasons = {}
-    if "left_out" in pages.columns:
-        newest = pl.when(pl.col("left_out").is_null()).then(newest)
-        reasons = count_reasons(pages.drop_nulls("left_out").with_columns(reason="left_out", value="path"))
-    figures = pl.len(), newest.max().alias("newest")
+    """Count a part's pages by their rows' culture."""
+    is_listed = optional(pages, "left_out").is_null()
+    newest = pl.when(is_listed).then(optional(pages, "lastmod")).max().alias("newest")
     if "culture" in pages.columns:
-        totals = pages.group_by(_culture(pages)).agg(figures)
+        totals = pages.group_by(_culture(pages)).agg(pl.len(), newest).sort("culture")
     else:
-        totals = pages.select(_culture(pages), *figures)
-    tallies = {}
-    for culture, rows, newest_change in totals.iter_rows():
-        counts, examples = reasons.get(culture, ({}, []))
-        examples = [example for example in examples if example.reason.startswith(REJECTED)]
-        tallies[culture] = Tally(rows=rows, left_out=counts, examples=examples, newest_change=newest_change)
+        totals = pages.select(_culture(pages), pl.len(), newest)
+    tallies = {culture: Tally(rows=rows, newest_change=newest) for culture, rows, newest in totals.iter_rows()}
+    if "left_out" in pages.columns:
+        left_out = pages.drop_nulls("left_out").with_columns(reason="left_out", value="path")
+        for culture, reason, count, examples in _by_reason(left_out):
+            tallies[culture] += Tally(left_out={reason: count}, examples=examples if shows_examples(reason) else [])
     for name in (column.removeprefix(BAD) for column in pages.columns if column.startswith(BAD)):
-        bad = pages.filter(optional(pages, "left_out").is_null()).drop_nulls(BAD + name)
+        bad = pages.filter(is_listed).drop_nulls(BAD + name)
         bad = bad.with_columns(reason=pl.col(BAD + name), value=optional(pages, BAD_VALUE + name))
-        for culture, (counts, examples) in count_reasons(bad).items():
-            tallies[culture] += Tally(bad_values=counts, examples=examples)
+        for culture, reason, count, examples in _by_reason(bad):
+            tallies[culture] += Tally(bad_values={reason: count}, examples=examples)
     return tallies
 
 
+def _by_reason(rows: pl.DataFrame) -> list[tuple[str, str, int, list[Example]]]:
+    """Group rows that have a key, a reason and a value. Each group gives its culture, reason, count and examples."""
+    groups = rows.group_by(_culture(rows), "reason", maintain_order=True).agg(
+        pl.len(), pl.col("key", "value").head(EXAMPLES_PER_REASON)
+    )
+    return [
+        (culture, reason, count, [example(key, reason, value) for key, value in zip(row_keys, values, strict=True)])
+        for culture, reason, count, row_keys, values in groups.iter_rows()
+    ]
+
+
 def _culture(rows: pl.DataFrame) -> pl.Expr:
-    culture = pl.col("culture").fill_null(EVERY_CULTURE) if "culture" in rows.columns else pl.lit(EVERY_CULTURE)
-    return culture.alias("culture")
+    return optional(rows, "culture").fill_null(EVERY_CULTURE).alias("culture")
+
+
+def _one_line(text: str) -> str:
+    return printable(without_secrets(text)).replace("\n", " ")

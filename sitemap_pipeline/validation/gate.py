@@ -1,14 +1,19 @@
-"""Check a whole stored set. Nothing that the renderer says is trusted: every chunk is read back."""
+"""Check a whole stored set. Nothing that the renderer says is trusted: every new chunk is read back from the store."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import polars as pl
 
+from sitemap_pipeline.chunks.hash_lists import repeated_urls
+from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
+from sitemap_pipeline.validation.changed_entries import changed_entries
+from sitemap_pipeline.validation.differences import Difference, compare
 from sitemap_pipeline.validation.findings import Finding
-from sitemap_pipeline.validation.index_checks import check_indexes
 from sitemap_pipeline.validation.inspector import Inspector
-from sitemap_pipeline.validation.set_checks import check_set
+from sitemap_pipeline.validation.set_checks import check_set, unreturned_alternates
+from sitemap_pipeline.validation.summaries import Summaries
 
 CHECKS = {
     "stored_intact": "Every file is in the store, whole, with the bytes that it is named for.",
@@ -23,19 +28,53 @@ CHECKS = {
 }
 
 
-def check_stored(inspector: Inspector, manifest: Manifest, *, progress: Callable[[int], None]) -> list[Finding]:
-    found: dict[str, list[Finding]] = {}
+class StoredCheck(NamedTuple):
+    findings: list[Finding]
+    difference: Difference | None
+    """How the set differs from the current publication. It is None if there is none, or if either is damaged."""
 
-    def summaries() -> Iterator[tuple[Chunk, pl.DataFrame]]:
-        for chunk, findings, summary, _ in inspector.inspect(manifest.chunks):
-            found[chunk.name] = findings
-            progress(len(found))
-            if summary is not None and not chunk.news:
-                yield chunk, summary
 
-    across = list(check_set(summaries, inspector.reread, expected=manifest.urls))
-    return (
-        [finding for findings in found.values() for finding in findings]
-        + across
-        + list(check_indexes(manifest, inspector.rules, now=inspector.now))
-    )
+def check_stored(
+    inspector: Inspector, manifest: Manifest, current: Manifest | None, *, progress: Callable[[int], None]
+) -> StoredCheck:
+    """Check each chunk, and then the rules across them. `progress` is told how many files are done."""
+    summaries = inspector.summaries
+    # The current publication passed the rules across a set. With its summaries, only what differs needs checking.
+    is_known = current is not None and all(chunk.news or summaries.has(chunk) for chunk in current.chunks)
+    inspected = {}
+    for each in inspector.inspect(manifest.chunks):
+        inspected[each.chunk.name] = each
+        progress(len(inspected))
+    findings = [finding for chunk in manifest.chunks for finding in inspected[chunk.name].findings]
+    readable = [chunk for chunk in manifest.chunks if inspected[chunk.name].is_readable and not chunk.news]
+    difference = None
+    if current and all(each.is_readable for each in inspected.values()):
+        difference = _difference(summaries, current, manifest, is_known=is_known)
+    if _may_break_a_set_rule(summaries, readable, difference if is_known else None):
+
+        def all_summaries() -> Iterator[tuple[Chunk, pl.DataFrame]]:
+            return ((chunk, summaries.of(chunk)) for chunk in readable)
+
+        findings += check_set(all_summaries, inspector.reread, expected=manifest.urls)
+    return StoredCheck(findings, difference)
+
+
+def _difference(summaries: Summaries, current: Manifest, manifest: Manifest, *, is_known: bool) -> Difference | None:
+    try:
+        return compare(summaries.objects.store, current, manifest, summaries=summaries)
+    except (Damaged, ValueError):
+        # A published file that has no summary and cannot be read must not stop the run that replaces it.
+        if is_known:
+            raise
+        return None
+
+
+def _may_break_a_set_rule(summaries: Summaries, chunks: list[Chunk], difference: Difference | None) -> bool:
+    """Look for a repeated URL or an alternate that is not returned. With a difference, only its entries can be one."""
+    gained = difference.hashes["gained"] if difference else None
+    if len(repeated_urls(summaries.objects, summaries.hash_lists(chunks), candidates=gained)):
+        return True
+    old, new = (difference.only_old, difference.only_new) if difference else ([], chunks)
+    old, new = ([chunk for chunk in side if summaries.checks[chunk.key].has_links] for side in (old, new))
+    changes = ((each.summary, each.is_new) for each in changed_entries(summaries, old, new))
+    return len(unreturned_alternates(changes, expected=sum(chunk.urls for chunk in old + new))) > 0

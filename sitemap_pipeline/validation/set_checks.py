@@ -18,6 +18,8 @@ F = TypeVar("F")
 # Enough to show what is wrong, without reading a broken set of any size into memory.
 MOST_SUSPECTS = 100_000
 
+# Three counts of links share one 64-bit number, at these shifts.
+_CAME, _LEFT, _COUNT_MASK = 42, 21, (1 << 21) - 1
 _NO_ALTERNATES = pl.lit(0, pl.UInt64).alias("alternates")
 
 
@@ -30,14 +32,12 @@ def check_set(
 ) -> Iterator[Finding]:
     """`summaries` gives each file with its summary, and `reread` a file's whole entries, with `file` and the hashes.
     In a set that is not `whole`, an alternate may be listed in a file that we were not given."""
-    with buckets(expected=expected) as seen, buckets(width=2, expected=expected) as linked:
+    with buckets(expected=expected) as seen:
         for _, summary in summaries():
             seen.add(summary["url"].to_numpy())
-            if "own" in summary.columns and (own := summary.filter(pl.col("own") > 0)).height:
-                counts = own["own"].to_numpy().astype(np.uint64) << 32 | own["all_links"].to_numpy()
-                linked.add(own["alternates"].to_numpy(), counts)
         repeated = pl.Series(seen.repeated()[:MOST_SUSPECTS]).implode()
-        unreturned = pl.Series(np.concatenate([np.empty(0, np.uint64), *map(_unreturned, linked)])[:MOST_SUSPECTS])
+    whole_set = ((summary, True) for _, summary in summaries())
+    unreturned = pl.Series(unreturned_alternates(whole_set, expected=expected)[:MOST_SUSPECTS])
     is_repeated, is_unreturned = pl.col("url").is_in(repeated), pl.col("alternates").is_in(unreturned.implode())
     if not repeated.list.len().item() and not len(unreturned):
         return
@@ -65,11 +65,38 @@ def check_set(
     yield from for_rows("hreflang-return", "", one_way, "{loc} names {href}, which does not list the same alternates")
 
 
+def unreturned_alternates(changes: Iterable[tuple[pl.DataFrame, bool]], *, expected: int) -> Hashes:
+    """Return the hashes of the sets of alternates that a change to a right set may have broken.
+
+    `changes` are summaries, each with True if its entries came and False if they left. For a whole set, all came.
+
+    Pages with the same alternates return them all exactly when their links to themselves make up the whole set. With
+    links to en, de and x-default, the English page has 2 to itself and the German one has 1, which makes all 3. So
+    a set stays right if as many such links came as left, or if all of them came, or if all of them left.
+    """
+    with buckets(width=2, expected=expected) as records:
+        for summary, came in changes:
+            if "own" in summary.columns:
+                linked = summary.filter(pl.col("own") > 0)
+                own = linked["own"].to_numpy().astype(np.uint64) << (_CAME if came else _LEFT)
+                records.add(linked["alternates"].to_numpy(), own | linked["all_links"].to_numpy())
+        return np.concatenate([_unreturned(bucket) for bucket in records])
+
+
 def _unreturned(records: Hashes) -> Hashes:
-    """Pages with the same alternates return all of them exactly when their links to themselves make up the set."""
-    pages = pl.DataFrame({"alternates": records[:, 0], "own": records[:, 1] >> 32, "all": records[:, 1] & 0xFFFFFFFF})
-    sets = pages.group_by("alternates").agg(pl.col("own").sum(), pl.col("all").first())
-    return sets.filter(pl.col("own") != pl.col("all"))["alternates"].to_numpy()
+    counts = records[:, 1]
+    pages = pl.DataFrame(
+        {
+            "alternates": records[:, 0],
+            "came": counts >> _CAME,
+            "left": counts >> _LEFT & _COUNT_MASK,
+            "all": counts & _COUNT_MASK,
+        }
+    )
+    sets = pages.group_by("alternates").agg(pl.col("came", "left").sum(), pl.col("all").first())
+    came, left, every = pl.col("came"), pl.col("left"), pl.col("all")
+    stays_right = (came == left) | ((came == every) & (left == 0)) | ((left == every) & (came == 0))
+    return sets.filter(~stays_right)["alternates"].to_numpy()
 
 
 def hrefs(links: pl.Expr) -> pl.Expr:

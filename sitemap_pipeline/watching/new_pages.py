@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-
-import polars as pl
+from functools import partial
 
 from sitemap_pipeline.errors import Damaged, Refused
 from sitemap_pipeline.generation.references import ReceiptRef
 from sitemap_pipeline.generation.releasing import refuse_set
 from sitemap_pipeline.generation.run import Run
 from sitemap_pipeline.parallel import in_parallel
-from sitemap_pipeline.publication.manifest import Chunk, Manifest
-from sitemap_pipeline.spill import Hashes, among
-from sitemap_pipeline.store import Store
+from sitemap_pipeline.publication.ledger import Ledger
+from sitemap_pipeline.publication.manifest import Manifest
+from sitemap_pipeline.publication.receipt import Receipt
 from sitemap_pipeline.validation.differences import compare
-from sitemap_pipeline.validation.summaries import published_entries, published_hashes
+from sitemap_pipeline.validation.summaries import summaries_in
 from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline.watching.samples import CheckedPage, Population, Sample, check_samples
 
@@ -56,7 +55,7 @@ def check_new_pages(run: Run, receipt: ReceiptRef) -> PagesAnswer | None:
     manifest = Manifest.load(run.site_store.store, receipt.candidate.manifest)
     # A refusal leaves the sequence as it is, so trying again does not try one's luck with other pages.
     turn = run.pointer.sequence
-    population = _new_urls(run, manifest)
+    population = _new_urls(run, manifest, Receipt.load(run.site_store.store, receipt.receipt).ledger)
     samples = check_samples(run.site_store, checks, manifest, population, turn=turn, evenly=True, progress=run.progress)
     problems, warnings = [], []
     for sample in samples:
@@ -71,25 +70,17 @@ def check_new_pages(run: Run, receipt: ReceiptRef) -> PagesAnswer | None:
     return PagesAnswer(samples, problems, warnings)
 
 
-def _new_urls(run: Run, manifest: Manifest) -> Population:
+def _new_urls(run: Run, manifest: Manifest, ledger_key: str) -> Population:
     """Where there is no publication to compare with, or only a damaged one, every URL is new."""
     store = run.site_store.store
     if run.current:
         with suppress(Damaged, ValueError):
-            difference = compare(store, run.current.manifest, manifest)
-            return _with_hashes(store, difference.only_new, difference.hashes["added"])
+            summaries = summaries_in(store, manifest, [run.objects.ledger, Ledger.load(store, ledger_key)])
+            difference = compare(store, run.current.manifest, manifest, summaries=summaries)
+            counts = in_parallel(partial(difference.count_in, kind="added"), difference.only_new, threads=store.threads)
+            files = list(zip(difference.only_new, counts, strict=True))
+            return Population(files, partial(difference.urls_in, kind="added"))
     return Population.of_whole_set(store, manifest)
-
-
-def _with_hashes(store: Store, chunks: Sequence[Chunk], wanted: Hashes) -> Population:
-    def count_in(chunk: Chunk) -> int:
-        return int(among(published_hashes(store, chunk)["url"].sort().to_numpy(), wanted).sum())
-
-    def urls_in(chunk: Chunk) -> pl.Series:
-        entries = published_entries(store, chunk)
-        return entries["loc"].filter(among(entries["url"].to_numpy(), wanted))
-
-    return Population(list(zip(chunks, in_parallel(count_in, chunks, threads=store.threads), strict=True)), urls_in)
 
 
 def _problems(sample: Sample, max_failed_percent: float) -> Iterator[str]:

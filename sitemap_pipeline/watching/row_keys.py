@@ -7,8 +7,8 @@ import polars as pl
 
 from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.generation.building import source_pages
-from sitemap_pipeline.protocol.cultures import chooser_culture
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
+from sitemap_pipeline.publication.objects import Objects
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.parts import Parts
@@ -20,12 +20,11 @@ def row_keys(site_store: SiteStore, manifest: Manifest, source: str, chunk_of: M
     if not chunk_of:
         return found
     with suppress(Damaged):
-        snapshots = {source: manifest.snapshots[source]}
-        (pages,) = source_pages(site_store.site, Parts(site_store.store), manifest.cultures, snapshots)
-        pages = pages.with_chooser(chooser_culture(manifest.canonical_origin, manifest.base_path))
+        of_source = manifest.model_copy(update={"snapshots": {source: manifest.snapshots[source]}})
+        (pages,) = source_pages(site_store.site, Parts(Objects(site_store.store)), of_source)
         for chunk in {chunk.name: chunk for chunk in chunk_of.values()}.values():
             wanted = [url for url, its_chunk in chunk_of.items() if its_chunk.name == chunk.name]
-            for window in pages.windows(chunk.first_key, chunk.last_key):
+            for window in map(pages.window, pages.numbers_between(chunk.first_key, chunk.last_key)):
                 view = window.view(chunk.culture)
                 rows = pl.DataFrame({"url": view.base + view.rows["path"], "key": window.keys}).filter(view.listed)
                 for url, row_key in rows.filter(pl.col("url").is_in(wanted)).iter_rows():

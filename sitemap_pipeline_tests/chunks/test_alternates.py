@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sitemap_pipeline import spill
-from sitemap_pipeline.sources import snapshots
+from sitemap_pipeline.sources import part_cutting
 from sitemap_pipeline.store.memory import MemoryStore
 from sitemap_pipeline_tests.support.shop import EN_DE, ITEMS, ORIGIN, Shop
 
@@ -89,7 +89,7 @@ def test_any_rows_in_any_order_give_each_url_once_in_the_same_bytes(tmp_path, mo
     monkeypatch.setattr(spill, "BUCKET_BYTES", 64)
     built = []
     for order, part_rows in ((rows, 50_000), (random.sample(rows, len(rows)), 2)):
-        monkeypatch.setattr(snapshots, "PART_ROWS", part_rows)
+        monkeypatch.setattr(part_cutting, "PART_ROWS", part_rows)
         shop = Shop(tmp_path, MemoryStore()).site(
             {"path": "/{slug}", "prefixed": False}, cultures=EN_DE, settings={"urls_per_file": 3}
         )

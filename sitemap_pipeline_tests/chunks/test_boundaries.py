@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sitemap_pipeline.chunks.boundaries import Cutter, Rows
+from sitemap_pipeline.chunks.boundaries import Cutter, Rows, numbered
 from sitemap_pipeline.protocol import limits
 from sitemap_pipeline.publication.indexes import indexes_of
-from sitemap_pipeline.sources import snapshots
+from sitemap_pipeline.sources import part_cutting
 from sitemap_pipeline_tests.support.crawler import InProcess, crawl
 from sitemap_pipeline_tests.support.shop import EN_DE, ITEMS, Shop
 
@@ -20,8 +20,8 @@ LANGUAGES = "en de fr es it pt nl sv da fi pl cs hu ro bg el tr ru uk ja ko zh t
 def cut(ids, previous, most_urls, *, step=5, size=lambda number: 100):
     cutter, ids = Cutter(previous, most_urls=most_urls), sorted(ids)
     for some in (ids[start : start + step] for start in range(0, len(ids), step)):
-        cutter.add(Rows.of(pl.Series([f"{n:03}" for n in some]), np.array(list(map(size, some))), np.array(some)))
-    return cutter.finish()
+        cutter.add(Rows.of(pl.Series([f"{n:03}" for n in some]), np.array(list(map(size, some)))))
+    return numbered(cutter.finish())
 
 
 @given(st.sets(st.integers(0, 60)), st.lists(st.integers(0, 60), max_size=40), st.integers(1, 9))
@@ -80,7 +80,7 @@ def test_the_same_rows_in_another_order_give_the_same_gzip_bytes(tmp_path, monke
         return Shop(tmp_path / name).site(cultures=EN_DE).rows(rows).generate().stored()
 
     first = build("first", range(9000))
-    monkeypatch.setattr(snapshots, "PART_ROWS", 777)
+    monkeypatch.setattr(part_cutting, "PART_ROWS", 777)
     assert build("second", Random(1).sample(range(9000), 9000)) == first
 
 

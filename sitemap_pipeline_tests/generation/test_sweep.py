@@ -100,7 +100,7 @@ def test_a_run_that_lost_the_lock_cannot_overwrite_the_run_that_took_it(shop):
     slow = Run.begin(shop.ids([1]).home, str(uuid4()))
     planned = building.plan_set(slow, shop.read(slow))
     shop.ids([2]).generate()
-    candidate = building.assemble(slow, planned, building.render_batches(slow, planned, planned.batches()))
+    candidate = building.assemble(slow, planned, [building.render_batches(slow, planned, planned.batches())])
     receipt = releasing.check_set(slow, candidate).demand_pass()
     with pytest.raises(Conflict):
         releasing.publish_set(slow, receipt)

@@ -47,6 +47,9 @@ class Shop:
         site = {"databases": {"main": "sqlite:///shop.db"}, "sources": {"items": items}} | top
         site["settings"] = {"canonical_origin": ORIGIN} | (settings or {})
         self.file.write_text(yaml.safe_dump(site, sort_keys=False))
+        return self.reopen()
+
+    def reopen(self):
         opened = open_site(self.file)
         self.home = SiteStore(opened.site, self.store or opened.store, clock=self.clock)
         return self
@@ -87,8 +90,11 @@ class Shop:
     def validated(self, *, allow_drop=False, **chosen):
         """Returns the run, and leaves the gate's answer in `receipt`."""
         run = self.built(**chosen)
-        self.receipt = releasing.check_set(run, self.candidate, allow_drop=allow_drop).demand_pass()
+        self.check(run, allow_drop=allow_drop)
         return run
+
+    def check(self, run, **options):
+        self.receipt = releasing.check_set(run, self.candidate, **options).demand_pass()
 
     def generate(self, **options):
         self.changed = releasing.publish_set(self.validated(**options), self.receipt)

@@ -39,7 +39,21 @@ def test_the_checks_across_the_set_cover_chunks_that_are_not_parsed_again(shop, 
 
 @pytest.mark.parametrize("harm", ["delete", "overwrite"])
 @pytest.mark.parametrize(
-    "folder", ["chunks", "summaries", "manifests", "timelines", "receipts", "snapshots", "parts", "work", "plans"]
+    "folder",
+    [
+        "chunks",
+        "summaries",
+        "manifests",
+        "timelines",
+        "receipts",
+        "snapshots",
+        "parts",
+        "work",
+        "plans",
+        "hashes",
+        "details",
+        "ledgers",
+    ],
 )
 def test_the_next_run_mends_whatever_was_lost(shop, folder, harm):
     before, store = stock(shop).generate().stored(), shop.home.store

@@ -1,0 +1,52 @@
+"""Count the pages of a window that their snapshot has, and that some culture does not list after all."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sitemap_pipeline.chunks.windows import ELSEWHERE, Mask, Window
+from sitemap_pipeline.publication.work import EXAMPLES_PER_REASON, REJECTED, Tally
+from sitemap_pipeline.sources.page_columns import optional
+from sitemap_pipeline.sources.tallies import example, shows_examples
+
+# A source with more windows than this keeps one example a reason in each, so that its plan stays small.
+FEW_WINDOWS = 10
+
+
+class LeftOut(NamedTuple):
+    total: Tally
+    """A rejected row counts once here. A duplicate or disallowed URL counts in each culture."""
+    by_culture: dict[str, Tally]
+    """Here `rows` counts the rows that a culture borrows from one that it falls back to."""
+
+
+def count_left_out(window: Window, *, windows: int) -> LeftOut:
+    """`windows` is how many the source has."""
+    most_examples = EXAMPLES_PER_REASON if windows <= FEW_WINDOWS else 1
+    total, by_culture = Tally(), defaultdict[str, Tally](Tally)
+    # The slots whose row for all cultures was counted as rejected already.
+    shared_rejected = np.zeros(len(window), np.bool_)
+    for culture in window.cultures:
+        view = window.view(culture)
+        if view.borrowed:
+            by_culture[culture] += Tally(rows=view.borrowed)
+        for reason, slots in view.left_out.items():
+            by_culture[culture] += _tally(window, culture, reason, slots, most_examples)
+            if reason.startswith(REJECTED):
+                is_shared = view.rows.with_columns(is_shared=optional(view.rows, "culture").is_null())["is_shared"]
+                slots = slots & ~(shared_rejected & is_shared.to_numpy())
+                shared_rejected |= slots & is_shared.to_numpy()
+            # An absolute URL that another culture lists is not lost to the source.
+            if reason != ELSEWHERE and slots.any():
+                total += _tally(window, culture, reason, slots, most_examples)
+    return LeftOut(total, dict(by_culture))
+
+
+def _tally(window: Window, culture: str, reason: str, slots: Mask, most_examples: int) -> Tally:
+    shown = np.zeros_like(slots)
+    if shows_examples(reason):
+        shown[np.flatnonzero(slots)[:most_examples]] = True
+    pairs = zip(window.keys.filter(pl.Series(shown)), window.urls(culture, shown), strict=True)
+    return Tally(left_out={reason: int(slots.sum())}, examples=[example(key, reason, url) for key, url in pairs])

@@ -1,0 +1,38 @@
+"""The settings that shape a set's files."""
+
+from dataclasses import asdict, dataclass
+
+from sitemap_pipeline.chunks.entries import RENDERER_VERSION, EntryMaker
+from sitemap_pipeline.chunks.source_pages import SourcePages
+from sitemap_pipeline.chunks.windows import Window
+from sitemap_pipeline.protocol import limits, xml
+from sitemap_pipeline.publication.records import digest_of_json
+
+
+@dataclass(frozen=True)
+class Options:
+    urls_per_file: int
+    with_alternates: bool
+    now: float
+
+    @property
+    def fresh_after(self) -> str:
+        """The articles that are dated after this are in the news."""
+        return xml.timestamp(self.now - limits.NEWS_AGE.total_seconds())
+
+    def maker(self, window: Window) -> EntryMaker:
+        return EntryMaker(window, with_alternates=self.with_alternates, now=self.now)
+
+    def most_urls(self, *, news: bool) -> int:
+        return min(self.urls_per_file, limits.NEWS_PER_FILE if news else limits.ENTRIES_PER_FILE)
+
+    def shape_of(self, source: SourcePages) -> str:
+        """Digest all that shapes a source's files, beside its pages and the time."""
+        return digest_of_json(
+            {
+                "version": RENDERER_VERSION,
+                "settings": [self.urls_per_file, self.with_alternates],
+                "cultures": [asdict(culture) for culture in source.cultures.values()],
+                "robots": [source.robots.allow, source.robots.disallow],
+            }
+        )

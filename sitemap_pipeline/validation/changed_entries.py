@@ -1,0 +1,56 @@
+"""The entries that left a set and those that came, from the summaries of the files that differ."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from sitemap_pipeline.parallel import in_parallel
+from sitemap_pipeline.publication.manifest import Chunk
+from sitemap_pipeline.validation.summaries import Summaries
+
+# Searching two files for the entries that they share is not worth it for fewer than this.
+FEW_ENTRIES = 100
+
+
+class ChangedEntries(NamedTuple):
+    """The entries of one file that the file of the same name in the other set lacks."""
+
+    chunk: Chunk
+    is_new: bool
+    summary: pl.DataFrame
+
+
+def only_in(ours: Sequence[Chunk], theirs: Sequence[Chunk]) -> list[Chunk]:
+    """List our files of pages that the other set does not have under the same name with the same bytes."""
+    known = {(chunk.name, chunk.digest) for chunk in theirs}
+    return [chunk for chunk in ours if (chunk.name, chunk.digest) not in known and not chunk.news]
+
+
+def changed_entries(summaries: Summaries, old: Sequence[Chunk], new: Sequence[Chunk]) -> Iterator[ChangedEntries]:
+    """Compare the files that only the old set has with those that only the new one has.
+
+    An edited entry comes on both sides, and so does one that moved to another file.
+    """
+    old_by_name = {chunk.name: chunk for chunk in old}
+    pairs: list[tuple[Chunk | None, Chunk | None]] = [(old_by_name.pop(chunk.name, None), chunk) for chunk in new]
+    pairs += [(chunk, None) for chunk in old_by_name.values()]
+    for sides in in_parallel(partial(_compare_files, summaries), pairs, threads=summaries.objects.store.threads):
+        yield from (side for side in sides if side.summary.height)
+
+
+def _compare_files(summaries: Summaries, pair: tuple[Chunk | None, Chunk | None]) -> list[ChangedEntries]:
+    old, new = pair
+    if old is None or new is None:
+        return [ChangedEntries(chunk, chunk is new, summaries.of(chunk)) for chunk in pair if chunk]
+    left, came = summaries.of(old), summaries.of(new)
+    if left.height == came.height:
+        differs = (left["url"] != came["url"]) | (left["text"] != came["text"])
+        left, came = left.filter(differs), came.filter(differs)
+    if left.height > FEW_ENTRIES:
+        left_hashes, came_hashes = left["url"] ^ left["text"], came["url"] ^ came["text"]
+        # An entry that the new file has twice cancels only once, so that the duplicate shows.
+        is_shared = came_hashes.is_in(left_hashes.implode()) & came_hashes.is_first_distinct()
+        left, came = left.filter(~left_hashes.is_in(came_hashes.implode())), came.filter(~is_shared)
+    return [ChangedEntries(old, False, left), ChangedEntries(new, True, came)]

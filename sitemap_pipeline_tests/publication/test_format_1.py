@@ -1,0 +1,101 @@
+"""The store in format_1/ was written by release 0.1.0."""
+
+import json
+import re
+
+import pytest
+
+from sitemap_pipeline.errors import Refused
+from sitemap_pipeline.generation import indexnow
+from sitemap_pipeline.inspection.diff import diff
+from sitemap_pipeline.inspection.explain import explain
+from sitemap_pipeline.inspection.status import store_status
+from sitemap_pipeline.publication.records import save
+from sitemap_pipeline_tests.support.crawler import InProcess, crawl, on_port
+from sitemap_pipeline_tests.support.faults import contents
+from sitemap_pipeline_tests.support.format_1 import PAGES, format_1_shop
+from sitemap_pipeline_tests.support.proxy import http_server
+from sitemap_pipeline_tests.support.services import public_app, wait_for
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return format_1_shop(tmp_path)
+
+
+def test_it_is_served_and_read_as_it_is(shop):
+    before = contents(shop.home.store)
+    assert crawl(InProcess(shop.home)) == PAGES
+    assert shop.home.settings.current().urls_per_file == 2
+    assert diff(shop.home, limit=None)["added"] == ["https://example.com/c", "https://example.com/de/c"]
+    assert explain(shop.home, "/de/c")["key"] == "/c"
+    status = store_status(shop.home)
+    assert (status["current"]["number"], status["previous"]["urls"], status["sources"][0]["rows_read"]) == (2, 4, 3)
+    assert contents(shop.home.store) == before
+
+
+@pytest.mark.parametrize("write", ["generate", "restore", "save", "sweep"])
+def test_any_first_write_upgrades_it_and_both_publications_survive(shop, write):
+    {"save": lambda: shop.save(batch_size=200)}.get(write, getattr(shop, write))()
+    shop.sweep(grace=0)
+    stored = contents(shop.home.store)
+    assert json.loads(stored["pointer.json"])["format"] == 2
+    assert not [key for key in stored if key.startswith(("latest/", "work/candidate"))]
+    assert shop.home.settings.current().urls_per_file == 2
+    assert {len(shop.paths()), shop.restore().manifest.urls} == {4, 6}
+    assert explain(shop.home, "/de/a")["key"] == "/a"
+
+
+def test_a_running_server_gives_the_same_names_bytes_and_etags_after_the_upgrade(shop):
+    def everything():
+        names = [
+            "/robots.txt",
+            "/sitemap.xml",
+            "/sitemap-static.xml",
+            *re.findall("/sitemap-[^<]*", get("/sitemap.xml").text),
+        ]
+        replies = {
+            (name, coding): get(name, **{"Accept-Encoding": coding}) for name in names for coding in ("gzip", "")
+        }
+        return {
+            key: (r.status_code, r.content, r.headers.get("ETag"), r.headers.get("Last-Modified"))
+            for key, r in replies.items()
+        }
+
+    with public_app(shop.file) as port:
+        get = on_port(port)
+        before = everything()
+        result = shop.cli("generate", "--json").json
+        assert (result["status"], result["files_written"]) == ("unchanged", 0)
+        shop.sweep(grace=0)
+        # The switch shows that the server has read the new pointer.
+        shop.save(serve_sitemaps=False)
+        wait_for(lambda: get("/sitemap.xml").status_code == 410)
+        shop.save(serve_sitemaps=True)
+        wait_for(lambda: get("/sitemap.xml").status_code == 200)
+        assert everything() == before and len(before) == 14
+
+
+def test_the_indexnow_outbox_survives(shop):
+    store, posts = shop.home.store, []
+    batch = {"format": 1, "origin": "https://example.com", "urls": ["https://example.com/c"]}
+    outbox = [save(store, "outbox", "0" * 32, json.dumps(batch).encode())]
+    announced = {
+        "format": 1,
+        "manifest": shop.home.publications.pointer().current.manifest,
+        "outbox": outbox,
+        "not_before": 0,
+    }
+    store.put("work/indexnow.json", json.dumps(announced).encode())
+    with http_server(lambda request: posts.append(json.loads(request.body)) or (200, {}, b"")) as port:
+        shop.save(indexnow_key="private-key", indexnow_endpoint=f"http://127.0.0.1:{port}/").generate().sweep(grace=0)
+        indexnow.announce(shop.home)
+    assert [post["urlList"] for post in posts] == [batch["urls"]]
+
+
+def test_a_staging_site_on_another_origin_cannot_take_it(shop):
+    before, text = contents(shop.home.store), shop.file.read_text()
+    shop.file.write_text(text.replace("https://example.com", "https://staging.example.com") + "environment: staging\n")
+    with pytest.raises(Refused, match='belongs to the environment "production"'):
+        shop.reopen().generate()
+    assert contents(shop.home.store) == before

@@ -16,8 +16,8 @@ from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.orchestration.project_sources import ProjectSources
 from sitemap_pipeline.orchestration.reference_io import Recorded
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.sources.snapshot import Snapshot
 from sitemap_pipeline.sources.python import value_reader
+from sitemap_pipeline.sources.snapshot import Snapshot
 
 
 def pages_asset(

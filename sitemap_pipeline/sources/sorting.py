@@ -52,7 +52,8 @@ def _sorted(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """Empties the list, so that the unsorted rows are freed."""
     frame = stack(frames)
     frames.clear()
-    return frame if frame["key"].is_sorted() else frame.sort("key")
+    # With a second column Polars sorts encoded rows, which is three times as fast as comparing texts.
+    return frame if frame["key"].is_sorted() else frame.sort("key", pl.int_range(pl.len()))
 
 
 def _write(file: IO[bytes], run: pl.DataFrame) -> Iterator[_Block]:

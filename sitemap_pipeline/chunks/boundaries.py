@@ -134,7 +134,7 @@ class Cutter:
         self._held = rows
 
     def _cut_point(self, rows: Rows) -> int:
-        """Return the position nearest to the middle that leaves a head which fits, and if possible a tail which does."""
+        """Return the position nearest to the middle at which the head fits, and if possible the tail too."""
         longest = self._longest_head(rows)
         shortest = max(len(rows) - self._most_urls, int(rows.offsets.searchsorted(rows.offsets[-1] - self._most_bytes)))
         by_bytes = int(rows.offsets.searchsorted(rows.offsets[0] + rows.size // 2))

@@ -5,12 +5,16 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sitemap_pipeline.errors import SitemapError, printable
 
+if TYPE_CHECKING:
+    from sitemap_pipeline.inspection.status import TallyReport
+
 T = TypeVar("T")
 
+SHOWN_EXAMPLES = 3
 _LINE_SECONDS = 5
 
 
@@ -75,9 +79,10 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield line
 
 
-def show_source_problems(sources: Iterable[dict[str, Any]]) -> None:
-    for source in sources:
-        for reason, count in (source["left_out"] | source["bad_values"]).items():
-            examples = [each for each in source["examples"] if each["reason"] == reason][:3]
-            shown = "; ".join(f"row {each['key']}" + f' "{each["value"]}"' * bool(each["value"]) for each in examples)
-            say(f"  {source['name']}: {count:,} x {reason}" + f" ({shown})" * bool(shown))
+def show_source_problems(name: str, tally: "TallyReport") -> None:
+    """Print what was left out of a source, and its bad values, each with a few examples."""
+    for reason, count in (tally["left_out"] | tally["bad_values"]).items():
+        examples = [each for each in tally["examples"] if each["reason"] == reason][:SHOWN_EXAMPLES]
+        shown = [f'row {e["key"]} "{e["value"]}"' if e["value"] else f"row {e['key']}" for e in examples]
+        line = f"  {name}: {count:,} x {reason}"
+        say(f"{line} ({'; '.join(shown)})" if shown else line)

@@ -33,8 +33,8 @@ def read_source(
 ) -> ReadRef | None:
     """Read a source for those of these cultures that are enabled, or for all. Return None if that leaves none.
 
-    With `changes_only`, an incremental source is read by its cursor where that is safe. `reader` gives the rows of a source
-    that needs something from Dagster.
+    With `changes_only`, an incremental source is read by its cursor where that is safe. `reader` gives the rows of a
+    source that needs something from Dagster.
     """
     chosen = [culture for culture in run.sources.get(source, []) if cultures is None or culture in cultures]
     if not chosen:

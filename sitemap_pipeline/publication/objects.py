@@ -14,7 +14,7 @@ KEPT_BYTES = 192 << 20
 
 
 class Objects:
-    """Saves and loads objects, and tells from a listing whether a published one is still whole. Threads may share it."""
+    """Saves and loads objects, and tells from a listing whether a published one is still whole. It is thread-safe."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Objects:
         self._kept_bytes = 0
 
     def save(self, folder: str, data: bytes) -> str:
-        """Store these bytes and return their key. Bytes that are published keep their key, and are mended if need be."""
+        """Store these bytes and return their key. Published bytes keep their key, and are mended if need be."""
         digest = sha256(data).hexdigest()
         published = self._published.get((folder, digest))
         key = published or f"{folder}/{self._sequence}-{digest}"

@@ -6,6 +6,7 @@ one record under a fixed key, such as `pointer.json`, and changes only by compar
 
 import json
 import random
+import re
 import time
 from collections.abc import Callable
 from hashlib import sha256
@@ -44,9 +45,9 @@ def digest_of(key: str) -> str:
 
 
 def sequence_of(key: str) -> int:
-    """Return the sequence in an object's key, or -1 if its label is not one."""
-    label = key.partition("/")[2].partition("-")[0]
-    return int(label) if label.isdecimal() and len(label) < 32 else -1
+    """Return the sequence in an object's key, or -1 if it has none."""
+    found = re.fullmatch(r"\w+/(\d{1,18})-[0-9a-f]{64}", key)
+    return int(found[1]) if found else -1
 
 
 def digest_of_json(value: object) -> str:

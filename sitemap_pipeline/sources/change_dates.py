@@ -20,7 +20,7 @@ OWN_LASTMOD = "own_lastmod"
 
 
 def content_hashes(columns: Sequence[pl.Series]) -> pl.Series:
-    """Hash each row's values as text. A hash that changed with a library would date every page anew, so it is BLAKE2."""
+    """Hash each row's values as text, with BLAKE2. A hash that changed with a library would date every page anew."""
     texts = (as_text(column) for column in columns)
     # The lengths keep "ab", "c" apart from "a", "bc".
     pieces = [(text.str.len_bytes().cast(pl.String) + ":" + text).fill_null("-") for text in texts]

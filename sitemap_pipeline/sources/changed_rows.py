@@ -87,5 +87,5 @@ class WaitingRows:
 
 
 def _plain(rows: pl.DataFrame) -> pl.DataFrame:
-    """Python objects cannot be stored, and categories hash by their place, so both become the text that they stand for."""
+    """Python objects cannot be stored, and categories hash by their place, so both become text."""
     return rows.with_columns(as_text(column) for column in rows if column.dtype in (pl.Object, pl.Categorical, pl.Enum))

@@ -118,7 +118,8 @@ class SourceRead:
             if column_name(column) not in self._normaliser.named(rows).columns:
                 raise ConfigError(
                     f'{self.site.where("sources", self.name, "lastmod_from")}: source "{self.name}" takes lastmod from '
-                    f"the column {column}, but its rows have {', '.join(rows.columns)}. Select it, or change lastmod_from."
+                    f"the column {column}, but its rows have {', '.join(rows.columns)}.\n"
+                    "Select that column, or change lastmod_from."
                 )
 
     def _merged(

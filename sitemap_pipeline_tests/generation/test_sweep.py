@@ -17,7 +17,7 @@ def test_the_store_stays_bounded_over_200_publications(tmp_path):
     for number in range(200):
         shop.ids(range(number, number + 1 + number % 5)).generate().sweep(grace=0)
         sizes.append(len(contents(shop.home.store)))
-    assert max(sizes[100:]) <= max(sizes[:100]) < 40
+    assert max(sizes[100:]) <= max(sizes[:20]) + 2 < 40
     assert shop.restore().manifest.urls == 4
 
 

@@ -2,8 +2,11 @@ import pytest
 
 from sitemap_pipeline.errors import Refused
 from sitemap_pipeline.generation import building, releasing
+from sitemap_pipeline.validation import differences
 from sitemap_pipeline.watching import new_pages
+from sitemap_pipeline.validation import differences
 from sitemap_pipeline.watching.health import check_health
+from sitemap_pipeline.validation import differences
 from sitemap_pipeline.watching.new_pages import check_new_pages
 from sitemap_pipeline_tests.support.shop import EN_DE
 from sitemap_pipeline_tests.support.website import DEAD, GOOD, page, redirect
@@ -50,8 +53,8 @@ def test_only_new_urls_are_requested(shop, web):
 
 def test_only_the_sampled_files_are_read(shop, web, monkeypatch):
     shop.ids([0]).site(page_checks=web.checks(sample=2), settings={"urls_per_file": 100}).generate()
-    read, original = [], new_pages.published_entries
-    monkeypatch.setattr(new_pages, "published_entries", lambda *given: read.append(given) or original(*given))
+    read, original = [], differences.published_entries
+    monkeypatch.setattr(differences, "published_entries", lambda *given: read.append(given) or original(*given))
     checked(shop.ids(range(1000)))
     assert len(read) == len(web.take_paths()) == 2
 

@@ -137,7 +137,8 @@ def _show_status(
         for source in found["sources"]
     ]
     table(("source", "rows read", "URLs", "left out", "newest change (UTC)"), rows)
-    show_source_problems(map(dict, found["sources"]))
+    for source in found["sources"]:
+        show_source_problems(source["name"], source)
 
 
 def _publication_line(publication: "PublicationReport | None") -> str:

@@ -114,4 +114,5 @@ def _show(
     say(f"{row.status.capitalize()}: {size} ({counted(row.files_written, 'file')} written, run {row.run_id[:8]}).")
     store = site_instance.site_store.store
     by_source = activity_of(store, Manifest.load(store, candidate.manifest))
-    show_source_problems({"name": name, **activity(each.total)} for name, each in by_source.items())
+    for name, each in by_source.items():
+        show_source_problems(name, activity(each.total))

@@ -48,7 +48,7 @@ def check(site: SiteFile = None, as_json: AsJson = False) -> None:
             say(f"{source['name']}: " + (f"{counted(source['urls'], 'URL')} from {rows}" if source["ok"] else "failed"))
             for url in source["first_urls"]:
                 say(f"  {url}")
-            show_source_problems([source])
+            show_source_problems(source["name"], source)
         if found["ok"]:
             say("All is well. Publish with `sitemap-pipeline generate`.")
 

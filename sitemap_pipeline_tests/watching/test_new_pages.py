@@ -3,10 +3,7 @@ import pytest
 from sitemap_pipeline.errors import Refused
 from sitemap_pipeline.generation import building, releasing
 from sitemap_pipeline.validation import differences
-from sitemap_pipeline.watching import new_pages
-from sitemap_pipeline.validation import differences
 from sitemap_pipeline.watching.health import check_health
-from sitemap_pipeline.validation import differences
 from sitemap_pipeline.watching.new_pages import check_new_pages
 from sitemap_pipeline_tests.support.shop import EN_DE
 from sitemap_pipeline_tests.support.website import DEAD, GOOD, page, redirect

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import targets, wide
+from benchmarks import report, targets, wide
 from benchmarks.chart import chart
 from benchmarks.harness import add_products, print_table
+from benchmarks.peer_runs import install_peers
 from sitemap_pipeline_tests.support import services
 
 
@@ -27,9 +28,9 @@ def main() -> None:
     os.environ.update(services.OFFLINE)
     # An installed package has its bytecode, and so should a checkout.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    rows: list[targets.Row] = []
+    rows: list[report.Row] = []
 
-    def measured(url: str) -> Iterator[targets.Row]:
+    def measured(url: str) -> Iterator[report.Row]:
         for case in filter(None, map(targets.CASES.get, chosen)):
             for row in case(url, options.rounds):
                 rows.append(row)
@@ -39,14 +40,14 @@ def main() -> None:
         url = f"{server}/postgres"
         add_products(url, "products", 1, 1_000_000)
         if targets.CASES.keys() & set(chosen):
-            targets.install_peers()
-            print_table(targets.HEADER, measured(url))
+            install_peers()
+            print_table(report.HEADER, measured(url))
         if features := [wide.CASES[name] for name in chosen if name in wide.CASES]:
             beside = wide.Wide(url)
             print_table(wide.HEADER, chain([beside.first], *(case(beside) for case in features)))
     if options.chart:
         options.chart.write_text(chart(rows))
-    sys.exit(any(row[-1] == "NO" for row in rows))
+    sys.exit(any(row.holds == "NO" for row in rows))
 
 
 main()

@@ -7,13 +7,14 @@ from statistics import median
 import httpx
 
 from benchmarks.harness import Site, empty_folder, products, timed
+from benchmarks.report import Row, verdict
 from sitemap_pipeline_tests.support import services
 
 LEAST_RATIO = 0.4
 CRAWLER = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
 
 
-def serving(url: str, rounds: int) -> Iterator[tuple[str, ...]]:
+def serving(url: str, rounds: int) -> Iterator[Row]:
     site = Site(url, {"products": products("products", 4650)}, cultures=1)
     site.from_scratch()
     name, (data,) = site.manifest().chunks[0].name, site.gzip_files()
@@ -35,10 +36,10 @@ def serving(url: str, rounds: int) -> Iterator[tuple[str, ...]]:
             yield _row(f"{work}, with metrics on", with_metrics, theirs)
 
 
-def _row(work: str, ours: float, theirs: float) -> tuple[str, ...]:
+def _row(work: str, ours: float, theirs: float) -> Row:
     ratio = ours / theirs
-    holds = "yes" if ratio >= LEAST_RATIO else "NO"
-    return work, f"{ours:,.0f}/s", "", "nginx", f"{theirs:,.0f}/s", f"{ratio:.2f}x the rate", f"{LEAST_RATIO}x", holds
+    rates = f"{ours:,.0f}/s", "", "nginx", f"{theirs:,.0f}/s"
+    return Row(work, *rates, f"{ratio:.2f}x the rate", f"{LEAST_RATIO}x", verdict(ratio >= LEAST_RATIO))
 
 
 def _rate(url: str, conditional: bool) -> float:

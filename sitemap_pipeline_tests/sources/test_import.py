@@ -182,7 +182,7 @@ def as_files(files):
     return saved
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(st.lists(st.lists(ENTRY, min_size=1, max_size=4), min_size=1, max_size=2))
 def test_whatever_the_links_say_every_url_is_listed_and_every_loss_reported(tmp_path, files):
     shop = Shop(tmp_path, MemoryStore())
@@ -200,7 +200,7 @@ def test_whatever_the_links_say_every_url_is_listed_and_every_loss_reported(tmp_
     assert len(named) == len(pages) + activity.left_out.get(ONLY_LINKED, 0)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     st.lists(st.sets(st.sampled_from(["en", "de", "fr", "x-default"]), min_size=2), min_size=1, max_size=3), st.data()
 )

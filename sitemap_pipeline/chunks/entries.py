@@ -1,8 +1,11 @@
-"""What a page's `<url>` entry is made of. Its size, its digest and its text all follow from one list of pieces."""
+"""What a page's `<url>` entry is made of. Its size and its text both follow from one list of pieces.
+
+There is one shortcut here, and docs/performance.md gives what it saves. Cultures that have the same rows get the same
+groups of pieces, which are then measured and written once for all of them.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 
 import numpy as np
 import polars as pl
@@ -38,12 +41,6 @@ class Piece:
         lengths = self.values.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
         return np.where(self.present(slice(None)), lengths + len(self.before) + len(self.after), 0)
 
-    def digests(self) -> Numbers:
-        # Each place has an odd factor of its own, so that values cannot swap places unseen.
-        salt = _salt(self.before + self.after)
-        hashes = self.values.hash().to_numpy().view(np.int64)
-        return np.where(self.present(slice(None)), (hashes ^ salt) * (salt | 1), 0)
-
 
 Group = tuple[Piece, ...]
 """Pieces that several cultures may have in common. A group is measured and written once for all of them."""
@@ -69,7 +66,6 @@ class EntryMaker:
         self._fields_by_rows: dict[str, Group] = {}
         self._media_by_rows_and_origin: dict[tuple[str, str], Group] = {}
         self._sizes: dict[Group, Numbers] = {}
-        self._digests: dict[Group, Numbers] = {}
 
     def entries(self, culture: str, *, news: bool) -> Entries:
         view = self._window.view(culture)
@@ -90,15 +86,6 @@ class EntryMaker:
             if group not in self._sizes:
                 self._sizes[group] = np.sum([piece.sizes() for piece in group], axis=0)
             total += self._sizes[group]
-        return total
-
-    def digests(self, entries: Entries) -> Numbers:
-        """A hash of all that shapes each entry, found without writing it."""
-        total = np.full(len(self._window), _salt(entries.start), np.int64)
-        for group in entries.groups:
-            if group not in self._digests:
-                self._digests[group] = np.sum([piece.digests() for piece in group], axis=0)
-            total += self._digests[group]
         return total
 
     def _fields(self, view: View) -> Group:
@@ -183,7 +170,3 @@ def text_of(group: Group, slots: slice) -> pl.Series:
         whole = [pl.lit(piece.before), pl.lit(piece.values[slots]), pl.lit(piece.after)]
         parts += whole if there.all() else [pl.when(pl.Series(there)).then(pl.concat_str(whole))]
     return pl.select(pl.concat_str(parts, ignore_nulls=True)).to_series()
-
-
-def _salt(text: str) -> np.int64:
-    return np.int64(int.from_bytes(sha256(text.encode()).digest()[:8], signed=True))

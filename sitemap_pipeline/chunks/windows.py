@@ -12,8 +12,9 @@ from sitemap_pipeline.config.types import CHOOSER
 from sitemap_pipeline.protocol import limits, robots, url_columns
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.work import REJECTED
-from sitemap_pipeline.sources.page_columns import OTHER_CULTURES, SAME_ORIGIN, in_culture, optional
+from sitemap_pipeline.sources.page_columns import HIDDEN_IN, OTHER_CULTURES, SAME_ORIGIN, in_culture, optional
 from sitemap_pipeline.sources.paths import TOO_LONG
+from sitemap_pipeline.sources.tree import BELOW_HIDDEN
 from sitemap_pipeline.sources.unique_keys import DUPLICATE
 
 __all__ = ["Mask", "View", "Window", "mask"]
@@ -98,6 +99,7 @@ class Window:
         if "left_out" in rows.columns:
             for reason in rows["left_out"].drop_nulls().unique(maintain_order=True):
                 yield reason, rows["left_out"] == reason
+        yield from _faults_of_hidden_branches(rows, culture)
         if "origin" in rows.columns and rows["origin"].count():
             yield from self._faults_of_absolute_urls(culture, selection, rows)
         base_length, lengths = len(culture.origin + prefix), rows["path"].str.len_bytes()
@@ -128,6 +130,15 @@ class Window:
         return {
             origin: culture.name for culture in cultures for origin in (culture.origin, _schemeless(culture.origin))
         }
+
+
+def _faults_of_hidden_branches(rows: pl.DataFrame, culture: Culture) -> Faults:
+    """A branch that a fallback hides is hidden here too, but for the rows of a nearer culture."""
+    chain = [culture.name, *culture.fallbacks]
+    for nearer, name in enumerate(chain):
+        if (column := in_culture(HIDDEN_IN, name)) in rows.columns:
+            is_nearer = optional(rows, "culture").is_in(chain[:nearer]).fill_null(False)
+            yield BELOW_HIDDEN, rows.select(pl.col(column) & ~is_nearer).to_series()
 
 
 def _variants(rows: pl.DataFrame, culture: Culture) -> list[str]:

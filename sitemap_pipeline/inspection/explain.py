@@ -78,13 +78,15 @@ def explain(site_store: SiteStore, given: str) -> Explanation:
     )
     if listing:
         chunk, winner = listing.chunk, _mark_duplicates(rows, listing.chunk)
-        found.update(file=chunk.url, line=listing.line, entry=listing.entry, source=chunk.source, culture=chunk.culture)
-        found.update(key=winner["key"] if winner else None)
+        found["file"], found["line"], found["entry"] = chunk.url, listing.line, listing.entry
+        found["source"], found["culture"] = chunk.source, chunk.culture
+        found["key"] = winner["key"] if winner else None
     elif rows:
-        found.update(source=rows[0]["source"], culture=rows[0]["culture"], key=rows[0]["key"], reason=_reason(rows))
+        found["source"], found["culture"], found["key"] = rows[0]["source"], rows[0]["culture"], rows[0]["key"]
+        found["reason"] = _reason(rows)
     else:
         hints = _hints(site_store, manifest, origin, path, near)
-        found.update(reason=" ".join(["No row of any published source makes this URL.", *hints]))
+        found["reason"] = " ".join(["No row of any published source makes this URL.", *hints])
     return found
 
 

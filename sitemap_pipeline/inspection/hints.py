@@ -89,4 +89,5 @@ def _cultures_listed(window: Window) -> set[str]:
 
 def _versions(window: Window) -> NDArray[np.int64]:
     """For each page, the number of cultures that list it."""
-    return np.array([window.view(name).listed for name in window.cultures]).sum(axis=0, dtype=np.int64)
+    versions: NDArray[np.int64] = np.sum([window.view(name).listed for name in window.cultures], axis=0)
+    return versions

@@ -92,7 +92,7 @@ class RowSearch:
                 culture=name,
                 key=keys.shown(row["key"][0]),
                 left_out=reason,
-                hidden_by=self._parents(snapshot, row, culture_name) if reason == BELOW_HIDDEN else [],
+                hidden_by=self._parents(snapshot, row, culture) if reason == BELOW_HIDDEN else [],
             )
 
     def _window(self, rows: pl.DataFrame) -> Window:
@@ -103,7 +103,7 @@ class RowSearch:
         meant = (culture.origin + path, culture.origin + culture.base_path + path)
         return self._url if self._url in meant else None
 
-    def _parents(self, snapshot: Snapshot, row: pl.DataFrame, culture: str | None) -> list[str]:
+    def _parents(self, snapshot: Snapshot, row: pl.DataFrame, culture: Culture) -> list[str]:
         """The pages above this row that hide their children."""
         paths = [row[column][0] or "" for column in row.columns if column.partition(":")[0] == "path"]
         found = [
@@ -119,13 +119,15 @@ class RowSearch:
             ]
         return found
 
-    def _hiding_rows(self, part: Part, *, culture: str | None) -> list[tuple[str, str]]:
-        """The key and path of each row that hides its children in this culture."""
+    def _hiding_rows(self, part: Part, *, culture: Culture) -> list[tuple[str, str]]:
+        """The key and path of each row that hides its children in this culture or its fallbacks."""
         rows = self._pages.parts.load(part.key)
         if "hide_children" not in rows.columns:
             return []
         own = optional(rows, "culture")
-        rows = rows.filter(pl.col("hide_children") & (own.is_null() | own.eq_missing(culture))).drop_nulls("path")
+        rows = rows.filter(
+            pl.col("hide_children") & (own.is_null() | own.is_in([culture.name, *culture.fallbacks]))
+        ).drop_nulls("path")
         return list(zip(rows["key"], rows["path"], strict=True))
 
 

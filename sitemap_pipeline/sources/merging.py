@@ -27,7 +27,7 @@ from sitemap_pipeline.protocol.xml import timestamp
 from sitemap_pipeline.sources import change_dates
 from sitemap_pipeline.sources.changed_rows import WaitingRows, range_numbers, row_hashes
 from sitemap_pipeline.sources.frames import column_name
-from sitemap_pipeline.sources.page_columns import AHEAD, leave_out, optional
+from sitemap_pipeline.sources.page_columns import AHEAD, HIDDEN_IN, optional
 from sitemap_pipeline.sources.pages import Normaliser
 from sitemap_pipeline.sources.part_cutting import cut_into_parts
 from sitemap_pipeline.sources.parts import Parts
@@ -144,6 +144,7 @@ class Merge:
         """Load the pages of one of the parent's parts, as they were before they were finished."""
         self.tick()
         pages = change_dates.undated(self.parts.load(self._old_parts[number].key))
+        pages = pages.drop(pl.selectors.starts_with(f"{HIDDEN_IN}:"))
         reason = optional(pages, "left_out")
         return pages.with_columns(plain_key(), left_out=pl.when(~reason.is_in([BELOW_HIDDEN, DUPLICATE])).then(reason))
 
@@ -153,7 +154,7 @@ class Merge:
             is_read = hashes.is_not_null()
             pages = pages.filter(is_read | ~pages["key"].is_in(pages["key"].filter(is_read).implode()))
         pages = _without_empty_columns(pages.drop(ROW_HASH, strict=False))
-        pages = with_unique_keys(leave_out(pages, self._branches.covers(pages), BELOW_HIDDEN))
+        pages = with_unique_keys(self._branches.hide(pages))
         if self.source.lastmod_from:
             pages = change_dates.dated(pages, self._dated_pages_beside(pages), now=timestamp(self.now))
         pages = _without_empty_columns(pages)

@@ -11,6 +11,9 @@ SAME_ORIGIN = ""
 OTHER_CULTURES = "*"
 """In `left_out:*`, stands for the cultures that use the row's own `path`."""
 
+HIDDEN_IN = "hidden_in"
+"""`hidden_in:<culture>` is true for a row below a page that hides its children in that culture only."""
+
 BAD = "bad:"
 """Before a column's name: what is wrong with the row's value in it."""
 BAD_VALUE = "bad_value:"

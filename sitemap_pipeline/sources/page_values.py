@@ -78,7 +78,8 @@ class ValueReader:
         return found
 
     def _media(self, rows: pl.DataFrame, pages: pl.DataFrame) -> Columns:
-        media, report = nothing(rows), {}
+        media = nothing(rows)
+        report: Columns = {}
         if "images" in rows.columns:
             media, problems = images(rows["images"])
             report |= _reported("images", problems, rows["images"])

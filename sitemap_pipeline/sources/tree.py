@@ -1,19 +1,16 @@
 """`hide_children`: which pages lie below another. `/b` has `/b/x` below it, but not `/bb`."""
 
 from collections.abc import Iterable
-from string import hexdigits
 
 import polars as pl
 
 from sitemap_pipeline.protocol import urls
-from sitemap_pipeline.protocol.url_columns import where_flagged
+from sitemap_pipeline.protocol.url_columns import comparable
 from sitemap_pipeline.publication.work import EVERY_CULTURE
-from sitemap_pipeline.sources.page_columns import optional
+from sitemap_pipeline.sources.page_columns import HIDDEN_IN, in_culture, leave_out, optional
 
 BELOW_HIDDEN = "below a page with hide_children"
 HIDING_PAGES = {"key": pl.String, "culture": pl.String, "path": pl.String}
-
-_ESCAPES = {f"%{high}{low}": f"%{high}{low}".upper() for high in hexdigits for low in hexdigits}
 
 
 def hiding_pages(pages: pl.DataFrame) -> pl.DataFrame:
@@ -27,30 +24,43 @@ class HiddenBranches:
     """All that a source's `hiding_pages` and its overrides hide."""
 
     def __init__(self, hiding: pl.DataFrame, overridden_paths: Iterable[str]) -> None:
-        overridden = pl.Series([f"{EVERY_CULTURE}:{urls.encode(path)}" for path in overridden_paths], dtype=pl.String)
-        roots = pl.concat([hiding["culture"] + ":" + hiding["path"], overridden])
-        self.roots = _with_upper_case_escapes(roots).str.strip_suffix("/").unique().sort()
-        """Each as `<culture>:<path>`, where an empty culture stands for all."""
+        paths = pl.Series([urls.encode(path) for path in overridden_paths], dtype=pl.String)
+        overridden = paths.to_frame("path").with_columns(culture=pl.lit(EVERY_CULTURE))
+        roots = pl.concat([hiding.select("path", "culture"), overridden])
+        roots = roots.with_columns(path=comparable(roots["path"]).str.strip_suffix("/"))
+        self.roots = roots.unique().sort("path", "culture")
+        """The `path` and `culture` of each page that hides a branch. An empty culture stands for all."""
 
-    def covers(self, pages: pl.DataFrame) -> pl.Series:
-        below = pl.repeat(False, pages.height, eager=True)
-        if not len(self.roots):
-            return below
-        roots, cultures = self.roots.implode(), pages.with_columns(_culture(pages))["culture"]
-        path = _with_upper_case_escapes(pages["path"]).str.splitn("?", 2).struct[0].str.strip_suffix("/")
-        segments, depth = path.str.split("/"), path.str.count_matches("/", literal=True)
-        for level in self.roots.str.count_matches("/", literal=True).unique():
-            ancestor = ":" + segments.list.head(level + 1).list.join("/")
-            is_root = ancestor.is_in(roots)
-            if "culture" in pages.columns:
-                is_root |= (cultures + ancestor).is_in(roots)
-            below |= (is_root & (depth > level)).fill_null(False)
-        return below
+    def hide(self, pages: pl.DataFrame) -> pl.DataFrame:
+        """Leave out the rows below a page that hides them in their own culture, or in all.
 
+        Other rows below such a page get `hidden_in:<culture>`, since that culture may share or borrow them.
+        """
+        if not self.roots.height:
+            return pages
+        hidden = self._hidden_rows(pages)
+        is_own = (pl.col("hiding_culture") == EVERY_CULTURE) | (pl.col("hiding_culture") == pl.col("culture"))
+        positions = pl.int_range(pages.height, dtype=pl.UInt32, eager=True)
+        left_out = hidden.filter(is_own)["position"].implode()
+        others = hidden.filter(~pl.col("position").is_in(left_out)).partition_by("hiding_culture", as_dict=True)
+        marks = {
+            in_culture(HIDDEN_IN, culture): pl.when(positions.is_in(rows["position"].implode())).then(True)
+            for (culture,), rows in others.items()
+        }
+        return leave_out(pages.with_columns(**marks), positions.is_in(left_out), BELOW_HIDDEN)
 
-def _with_upper_case_escapes(paths: pl.Series) -> pl.Series:
-    """`%c3` and `%C3` are the same byte, and WordPress stores the first."""
-    return where_flagged(paths, paths.str.contains("%", literal=True), lambda some: some.str.replace_many(_ESCAPES))
+    def _hidden_rows(self, pages: pl.DataFrame) -> pl.DataFrame:
+        """The `position` and `culture` of each row below a root, once for each root's `hiding_culture`."""
+        path = comparable(pages["path"]).str.splitn("?", 2).struct[0].str.strip_suffix("/")
+        rows = pages.with_columns(_culture(pages)).select("culture", segments=path.str.split("/"))
+        rows, segments = rows.with_row_index("position"), pl.col("segments").list
+        roots = self.roots.rename({"culture": "hiding_culture"})
+        return pl.concat(
+            rows.filter(segments.len() > level + 1)
+            .select("position", "culture", path=segments.head(level + 1).list.join("/"))
+            .join(roots, on="path")
+            for level in roots["path"].str.count_matches("/", literal=True).unique()
+        )
 
 
 def _culture(pages: pl.DataFrame) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sitemap_pipeline.inspection.explain import explain
 from sitemap_pipeline_tests.support.shop import EN_DE, ORIGIN
 
 PREFIXED = {"en": {}, "de": {}}
@@ -105,3 +106,13 @@ def test_a_rule_on_the_default_path_covers_every_culture_and_one_on_a_translatio
     shop.site({"path": TEMPLATES} | rule, cultures=EN_DE)
     shop.rows([{"slug": "a", "slug_de": "x"}, {"slug": "b", "slug_de": "y"}]).generate()
     assert shop.paths() == listed.split()
+
+
+def test_a_culture_that_hides_a_branch_hides_it_whichever_rows_make_its_pages(shop):
+    rows = [topic(1, "de", "b", hide_children=True), topic(2, None, "b/shared"), topic(3, "de-AT", "b/own")]
+    rows += [topic(4, "de-AT", "ä", hide_children=True), topic(5, "de", "%c3%a4/lent")]
+    shop.site({"path": "/{slug}"}, cultures=WITH_AUSTRIA).rows(rows).generate()
+    assert shop.paths() == ["/at/%C3%A4", "/at/b", "/at/b/own", "/b/shared", "/de/%c3%a4/lent", "/de/b"]
+    assert explain(shop.home, "/at/b/shared")["reason"].endswith("That page is /b (row 1).")
+    shown = shop.rows(row | {"hide_children": False} for row in rows).generate().paths()
+    assert {"/de/b/shared", "/at/b/shared", "/at/%c3%a4/lent"} < set(shown)

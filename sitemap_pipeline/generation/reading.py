@@ -53,9 +53,7 @@ def read_source(
 
 
 def source_read(run: Run, source: str, published: Snapshot | None, *, now: float) -> SourceRead:
-    return SourceRead(
-        run.site, source, run.all_cultures, run.parts, published, run.settings.batch_size, now, run.progress
-    )
+    return SourceRead(run.site, source, run.all_cultures, run.parts, published, run.settings, now, run.progress)
 
 
 def complete_reads(run: Run, reads: Sequence[ReadRef], readers: Mapping[str, Reader]) -> list[ReadRef]:

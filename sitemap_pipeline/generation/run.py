@@ -153,7 +153,7 @@ def check_ready(site_store: SiteStore, sources: Collection[str] = (), cultures: 
             if name not in enabled:
                 raise ConfigError(f'"{name}" is not an enabled {noun}. {nearest(name, enabled)}')
     for source in sources or enabled_sources:
-        reader(site, source, resolve_cultures(site, settings), batch_size=settings.batch_size)
+        reader(site, source, settings)
     return chosen or enabled_cultures
 
 

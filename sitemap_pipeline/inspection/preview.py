@@ -115,7 +115,7 @@ def _cursor_advice(run: Run, name: str) -> list[str]:
     if source.incremental is None:
         return []
     first_rows = pl.DataFrame()
-    read = reader(run.site, name, run.cultures, batch_size=PREVIEW_ROWS)
+    read = reader(run.site, name, run.settings.model_copy(update={"batch_size": PREVIEW_ROWS}))
     try:
         with closing(batches(read, timeout=source.timeout, waiting=lambda: None)) as found:
             for first_rows in found:

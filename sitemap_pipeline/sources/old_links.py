@@ -28,10 +28,10 @@ class Link(NamedTuple):
 class CultureMatcher:
     """Says which of the site's cultures a URL of the old sitemap belongs to."""
 
-    def __init__(self, codes: Mapping[str, Sequence[str]], enabled: Mapping[str, Culture]) -> None:
-        """`codes` has the hreflang codes of every culture, also of those that are not enabled."""
-        self._codes = codes
-        self._enabled = enabled
+    def __init__(self, cultures: Mapping[str, Culture], canonical_origin: str) -> None:
+        self._cultures = cultures
+        self._codes = {name: culture.codes for name, culture in cultures.items()}
+        self._canonical_origin = canonical_origin
         self.with_code = cache(self._with_code)
         self.near_code = cache(self._near_code)
 
@@ -52,7 +52,7 @@ class CultureMatcher:
         return self._likeliest(url, exact) or self._likeliest(url, [n for code in codes for n in self.near_code(code)])
 
     def by_address(self, url: str) -> str | None:
-        return self._likeliest(url, list(self._enabled))
+        return self._likeliest(url, list(self._cultures))
 
     def by_news_language(self, url: str, language: str) -> str | None:
         return self._likeliest(url, [name for name in self._codes if self.writes_news_in(name, language)])
@@ -61,16 +61,17 @@ class CultureMatcher:
         return hreflang.news_language(self._codes[culture][0]) == hreflang.news_language(language)
 
     def is_default(self, culture: str) -> bool:
-        return culture in self._enabled and self._enabled[culture].is_default
+        return self._cultures[culture].is_default
+
+    def can_be_chooser(self, url: str) -> bool:
+        return url.startswith(f"{self._canonical_origin}/")
 
     def _likeliest(self, url: str, names: Sequence[str]) -> str | None:
         """Of the cultures that could list the URL, the one with the longest prefix of it, else the first."""
         fits = {}
         for name in names:
-            culture = self._enabled.get(name)
-            if culture is None:
-                fits[name] = 0
-            elif url.startswith(f"{culture.origin}/"):
+            culture = self._cultures[name]
+            if url.startswith(f"{culture.origin}/"):
                 fits[name] = len(culture.base) if f"{url}/".startswith(f"{culture.base}/") else 1
         return max(fits, key=fits.__getitem__, default=None)
 
@@ -176,7 +177,7 @@ class Translations:
             return
         if default in page.values():
             page[hreflang.DEFAULT] = default
-        elif default not in self._pages and self._matcher.by_address(default):
+        elif default not in self._pages and self._matcher.can_be_chooser(default):
             page[hreflang.DEFAULT] = default
             self._pages[default] = page
             self._cultures[default] = hreflang.DEFAULT

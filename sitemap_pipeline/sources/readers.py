@@ -1,13 +1,12 @@
 """Chooses the reader that a source needs, and checks that what it reads is there."""
 
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.errors import ConfigError
-from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.sources import python, sql, tables
 from sitemap_pipeline.sources.feed import Feed, Reader
 from sitemap_pipeline.sources.frames import emit_dicts
@@ -18,28 +17,28 @@ MAX_FILE_BYTES = 64 << 30
 MAX_QUERY_BYTES = 1 << 20
 
 
-def reader(site: Site, name: str, cultures: Mapping[str, Culture], *, batch_size: int) -> Reader:
-    """`cultures` are all the enabled ones, among which the pages of an old sitemap are placed."""
+def reader(site: Site, name: str, settings: Settings) -> Reader:
+    """The settings give the size of a query's batches, and the origins on which an old sitemap's pages are placed."""
     source = site.sources[name]
     if source.is_sql:
         database, query = site.database_of(name), query_of(site, name)
         site.database_url(database)  # a variable that is not set is an error now, not in the middle of a run
-        return partial(sql.read_query, site=site, database=database, query=query, batch_size=batch_size)
+        return partial(sql.read_query, site=site, database=database, query=query, batch_size=settings.batch_size)
     if source.python:
         return python.function_reader(site, name, {})
     if source.asset:
         raise python.only_in_dagster(site, name, f"the asset {source.asset}")
     if source.pages is not None:
         return partial(_read_pages, source=source)
-    return _file_reader(site, name, cultures)
+    return _file_reader(site, name, settings)
 
 
-def _file_reader(site: Site, name: str, cultures: Mapping[str, Culture]) -> Reader:
+def _file_reader(site: Site, name: str, settings: Settings) -> Reader:
     source = site.sources[name]
     path = _existing(site, name, "file", MAX_FILE_BYTES)
     extension = _extension(path.name)
     if extension == ".xml":
-        return partial(read_sitemap, path=path, site=site, cultures=cultures, encoding=source.encoding)
+        return partial(read_sitemap, path=path, site=site, settings=settings, encoding=source.encoding)
     if extension in (".csv", ".tsv"):
         return partial(tables.read_csv, path=path, source=source)
     if extension == ".txt":

@@ -3,17 +3,18 @@
 Each URL makes one row, with all that any of the files says of it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urljoin
 
 import polars as pl
 
+from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import SourceError
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import hreflang, parsing, url_columns, urls
-from sitemap_pipeline.protocol.cultures import Culture, all_hreflang_codes
+from sitemap_pipeline.protocol.cultures import resolve_cultures
 from sitemap_pipeline.protocol.local_copies import local_copies, where_to_save
 from sitemap_pipeline.sources import remarks
 from sitemap_pipeline.sources.feed import BATCH_ROWS, Feed
@@ -29,12 +30,13 @@ NEWS_LANGUAGE = "an article's language changes to its culture's"
 _PLACEMENT = dict.fromkeys(("loc", "key", "culture", remarks.REMARK, remarks.REMARK_VALUE, remarks.LEFT_OUT), pl.String)
 
 
-def read_sitemap(feed: Feed, path: Path, *, site: Site, cultures: Mapping[str, Culture], encoding: str | None) -> None:
-    origin = next(iter(cultures.values())).origin
+def read_sitemap(feed: Feed, path: Path, *, site: Site, settings: Settings, encoding: str | None) -> None:
+    cultures = resolve_cultures(site, settings.model_copy(update={"cultures": "all"}))
+    origin = settings.canonical_origin or ""
     files = [entries.with_columns(file=number) for number, entries in enumerate(_sitemaps(path, encoding))]
     entries = pl.concat([pl.DataFrame(schema={"loc": pl.String, "file": pl.Int32}), *files], how="diagonal")
     rows = _merged(entries.with_columns(loc=_normalised(entries["loc"], origin)))
-    matcher = CultureMatcher(all_hreflang_codes(site), cultures)
+    matcher = CultureMatcher(cultures, origin)
     rows = rows.with_columns(key=_row_keys(rows))
     if "links" in rows.columns:
         rows = _with_translations(rows, Translations(_links_by_url(rows, origin), matcher))

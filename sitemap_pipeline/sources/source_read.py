@@ -9,6 +9,7 @@ from functools import cached_property
 
 import polars as pl
 
+from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.errors import ConfigError, SourceError
@@ -60,7 +61,7 @@ class SourceRead:
     parts: Parts
     published: Snapshot | None
     """The source's snapshot in the current publication. Whatever of it still holds is kept."""
-    batch_size: int
+    settings: Settings
     now: float
     progress: Callable[[str], None]
 
@@ -68,7 +69,7 @@ class SourceRead:
         """Read every row, or the first `most_rows`. `rows` gives them, where the source cannot by itself."""
         merge = self._merge()
         watch = CursorWatch(self.site, self.name, self._moment) if self._source.incremental else None
-        read = rows or reader(self.site, self.name, self.cultures, batch_size=self.batch_size)
+        read = rows or reader(self.site, self.name, self.settings)
         parts = self._merged(merge.full_read, self._batches(read, watch, most_rows=most_rows))
         return self._snapshot(merge, parts, watch, full_read_at=self.now if watch else None)
 
@@ -78,7 +79,7 @@ class SourceRead:
         if parent is None or parent.cursor is None or not self._may_use_cursor(parent):
             return self.in_full(rows)
         merge, watch = self._merge(), CursorWatch(self.site, self.name, self._moment, parent.cursor)
-        read = changes_reader(self.site, self.name, parent.cursor, batch_size=self.batch_size)
+        read = changes_reader(self.site, self.name, parent.cursor, batch_size=self.settings.batch_size)
         parts = self._merged(merge.cursor_read, self._batches(read, watch))
         return self._snapshot(merge, parts, watch, full_read_at=parent.full_read_at)
 

@@ -35,7 +35,7 @@ def frames(read):
 
 def position_of(site, seen=None, now=NOW, earlier=None):
     watch = CursorWatch(site, "items", now, earlier)
-    for rows in frames(reader(site, "items", {}, batch_size=100)) if seen is None else seen:
+    for rows in frames(reader(site, "items", site.settings)) if seen is None else seen:
         watch.see(rows)
     return watch.position()
 
@@ -150,7 +150,7 @@ def test_both_postgresql_readers_give_one_position_and_the_same_rows(shop, postg
     position = position_of(incremental(shop, without_catalogue(postgres)))
     site = incremental(shop, postgres)
     assert position_of(site) == position == "time 2024-11-19T10:00:00.123456+00:00"
-    whole = pl.concat(frames(reader(site, "items", {}, batch_size=100)))
+    whole = pl.concat(frames(reader(site, "items", site.settings)))
     assert pl.concat(frames(changes_reader(site, "items", position, batch_size=100))).equals(whole)
 
 

@@ -40,6 +40,21 @@ def test_a_language_chooser_stays_with_its_links(shop, listed):
     assert reported(shop) == ""
 
 
+def test_a_chooser_stays_on_the_canonical_host_when_the_cultures_have_their_own(shop):
+    alternates = {"en": "https://en.example.com/", "de": "https://de.example.com/", "x-default": f"{AT}/"}
+    written = "".join(f'<xhtml:link rel="alternate" hreflang="{c}" href="{url}"/>' for c, url in alternates.items())
+    shop.save(culture_subdomains=True)
+    pages = imported(shop, urlset(*(f"<loc>{url}</loc>{written}" for url in alternates.values())))
+    assert [page["links"] for page in pages.values()] == [alternates] * 3
+
+
+def test_an_x_default_on_a_cultures_own_host_is_listed_there(shop):
+    default = '<xhtml:link rel="alternate" hreflang="x-default" href="https://example.de/"/>'
+    data = urlset(loc("/a") + default, "<loc>https://example.de/</loc>")
+    pages = imported(shop, data, {"en": {"prefix": ""}, "de": {"origin": "https://example.de"}})
+    assert sorted(pages) == ["/a", "https://example.de/"] and "x-default" in reported(shop)
+
+
 def test_one_chooser_for_every_page_makes_no_false_translations(shop):
     home = {"en": "/en/", "de": "/de/", "x-default": "/"}
     entries = [loc("/en/a") + links({"en": "/en/a", "x-default": "/"}), loc("/de/b") + link("x-default", "/")]

@@ -65,11 +65,20 @@ class Copier:
         raise Conflict(f"Something else kept changing {self.destination}, so it is not up to date. Try again.")
 
     def _attempt(self) -> MirrorResult:
-        inventory, version = read_inventory(self.site_store.site, self.destination, force=self.force)
+        site = self.site_store.site
+        inventory, version = read_inventory(site, self.destination, force=self.force)
         contents = read_contents(self.site_store, compress=self.compress)
         owner = Owner.of(self.site_store, contents.publication.manifest.canonical_origin)
         self._demand_ownership(inventory, owner)
-        planner = Planner(self.destination, inventory, contents, force=self.force, holds_names=self.holds_names)
+        robots_file = site.resolve(site.robots.file) if site.robots.file else None
+        planner = Planner(
+            self.destination,
+            inventory,
+            contents,
+            force=self.force,
+            holds_names=self.holds_names,
+            robots_file=robots_file,
+        )
         plan = planner.plan(self.site_store.clock())
         if plan.uploads or plan.deletions or inventory != Inventory(owner=owner, items=plan.items):
             if version is None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import NamedTuple
 
 from sitemap_pipeline.store.base import Stored
@@ -19,6 +20,10 @@ class Destination(ABC):
     """Files by name, such as `example.de/sitemap.xml`. A file's version changes when it gets other bytes."""
 
     keeps_cache_control: bool
+
+    def is_local_file(self, name: str, path: Path) -> bool:
+        """Whether a name here is that file on this machine. In a bucket it never is."""
+        return False
 
     @abstractmethod
     def probe(self) -> None:

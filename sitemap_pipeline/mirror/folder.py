@@ -33,6 +33,9 @@ class FolderDestination(Destination):
     def __str__(self) -> str:
         return str(self._root)
 
+    def is_local_file(self, name: str, path: Path) -> bool:
+        return os.path.realpath(self._root / name) == os.path.realpath(path)
+
     def probe(self) -> None:
         """A folder needs no test: `write` compares the version itself, under the lock."""
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from hashlib import sha256
+from pathlib import Path
 
 from sitemap_pipeline.errors import Refused
 from sitemap_pipeline.mirror.contents import Contents, Copy
@@ -46,16 +47,25 @@ class Planner:
 
     With `force`, someone else's file is replaced where one of ours belongs. With `holds_names`, a chunk that the app no
     longer serves stays for an hour after the destination's own indexes dropped it, unless it was taken down.
+    The site's `robots_file` is never ours, even with `force`: robots.txt is made from it, so its rules would be lost.
     """
 
     def __init__(
-        self, destination: Destination, inventory: Inventory, contents: Contents, *, force: bool, holds_names: bool
+        self,
+        destination: Destination,
+        inventory: Inventory,
+        contents: Contents,
+        *,
+        force: bool,
+        holds_names: bool,
+        robots_file: Path | None,
     ) -> None:
         self._destination = destination
         self._items = inventory.items
         self._contents = contents
         self._force = force
         self._holds_names = holds_names
+        self._robots_file = robots_file
         self._versions: dict[str, str] = {}
         folders = {folder_of(name) for name in [*contents.served, *inventory.items]}
         for versions in in_parallel(destination.versions, folders, threads=IO_THREADS):
@@ -87,7 +97,7 @@ class Planner:
     def _add(self, plan: Plan, name: str, copy: Copy, *, is_listed: bool) -> None:
         label = label_of(name)
         is_foreign = name in self._versions and not self._is_ours(name)
-        if is_foreign and not self._force:
+        if is_foreign and (not self._force or self._is_robots_file(name)):
             if copy.file.kind not in (Kind.ROBOTS, Kind.INDEXNOW_KEY):
                 raise Refused(
                     f"{name} in {self._destination} was not written by this site, so nothing was changed. "
@@ -127,12 +137,15 @@ class Planner:
 
     def _is_ours(self, name: str) -> bool:
         item = self._items.get(label_of(name))
-        if item is None:
+        if item is None or self._is_robots_file(name):
             return False
         if item.is_ours_by_name or item.version == self._versions[name]:
             return True
         stored = self._destination.read(name)
         return stored is None or sha256(stored.data).hexdigest() in item.digests
+
+    def _is_robots_file(self, name: str) -> bool:
+        return self._robots_file is not None and self._destination.is_local_file(name, self._robots_file)
 
     def _is_up_to_date(self, name: str, copy: Copy) -> bool:
         item = self._items.get(label_of(name))

@@ -229,3 +229,23 @@ def test_the_mirrors_policy_is_enough(shop, bucket):
     mirrored(shop.site(publish_to=place.address), [1])
     assert place.crawl() == pages(1)
     assert update_mirror(shop.save(serve_sitemaps=False).home).deleted == 3
+
+
+@pytest.mark.parametrize("name", ["robots.txt", "example.fr/robots.txt"])
+def test_the_robots_file_of_the_site_is_not_replaced_even_by_force(shop, out, name):
+    rules = b"User-agent: *\nDisallow: /cart\n"
+    (out.root / name).parent.mkdir(parents=True)
+    out.put(name, rules)
+    mirrored(shop.site(cultures=FRANCE, publish_to="out", robots={"file": f"out/{name}"}), [1])
+    assert export(shop.home, out.address, force=True).kept == [name]
+    update_mirror(shop.save(allow_crawling=False).home)
+    assert out.files()[name] == rules
+
+
+@pytest.mark.parametrize("keys", [{"settings": {"allow_crawling": False}}, {"base_path": "/docs"}])
+def test_a_mirrored_robots_txt_that_becomes_the_robots_file_is_not_changed_or_deleted(shop, out, keys):
+    mirrored(shop.site(publish_to="out", robots={"disallow": ["/cart"]}), [1])
+    rules = out.files()["robots.txt"]
+    (shop.folder / "link").symlink_to(out.root)
+    mirrored(shop.site(publish_to="out", robots={"file": "link/robots.txt"}, **keys), [1])
+    assert out.files().get("robots.txt") == rules

@@ -23,7 +23,7 @@ FOREIGN = f"{REJECTED}on another origin than its culture's"
 OUTSIDE = f"{REJECTED}not below base_path"
 TOO_SHORT = f"{REJECTED}shorter than {limits.SHORTEST_URL} characters"
 DISALLOWED = "disallowed by robots.txt"
-REPLACED = "replaced by a row with a culture"
+REPLACED = "replaced by another row with its key"
 ELSEWHERE = "an absolute URL, which belongs to another culture"
 
 Faults = Iterator[tuple[str, pl.Series]]

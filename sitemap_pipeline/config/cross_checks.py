@@ -8,7 +8,7 @@ from pathlib import PurePath, PurePosixPath
 from sitemap_pipeline.config.document import Place
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.config.source import DEFAULT_TEMPLATE, MEANINGFUL_COLUMNS, Source
+from sitemap_pipeline.config.source import DEFAULT_TEMPLATE, MEANINGFUL_COLUMNS, PLACEHOLDER, Source
 from sitemap_pipeline.config.types import CHOOSER, column_name, fold
 from sitemap_pipeline.errors import nearest
 
@@ -126,6 +126,9 @@ def _check_templates(site: Site, name: str, source: Source) -> Problems:
             return
         if culture in covered:
             yield (*place, written), f'source "{name}" has two paths for {culture}. Remove one of them.'
+        if source.placeholders and not PLACEHOLDER.search(source.templates[written]):
+            problem = f'source "{name}" has no {{column}} in its path for {culture}, so all rows would have one URL.'
+            yield (*place, written), f"{problem} Add one."
         covered.add(culture)
     if DEFAULT_TEMPLATE not in covered:
         cultures = filter(None, map(site.culture_named, source.cultures or site.cultures))

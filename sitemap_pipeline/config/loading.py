@@ -122,6 +122,8 @@ def _explain(error: ErrorDetails) -> tuple[Place, str]:
         problem = "is required"
     elif error["type"] in ("model_type", "dict_type"):
         problem = "must be a mapping of keys to values"
+    elif error["type"] in ("string_too_short", "too_short"):
+        problem = "must not be empty"
     elif error["type"] == "too_long":
         problem = f"may have at most {error['ctx']['max_length']:,} entries"
     if place[:1] == ("settings",) and len(place) > 1:

@@ -22,7 +22,7 @@ MAX_SOURCES = 200
 
 def _prefix(text: str) -> str:
     if re.search(r"[?#\x00-\x1f]|//|(^|/)(\.|%2[eE]){1,2}(/|$)", text) or len(text) > 200:
-        raise ValueError("must be a plain path such as /de")
+        raise ValueError("must be a plain path, such as /de or /docs")
     return f"/{text.strip('/')}".rstrip("/")
 
 

@@ -8,12 +8,15 @@ from sitemap_pipeline.generation.activity import Activity, activity_of
 from sitemap_pipeline.generation.building import plan_files, source_pages
 from sitemap_pipeline.generation.reading import source_read
 from sitemap_pipeline.generation.run import Run
+from sitemap_pipeline.publication.manifest import Manifest
 
 
 class Preview(NamedTuple):
     activity: Activity
     pages: SourcePages
     """Its windows know their duplicates."""
+    manifest: Manifest
+    """A set of this source alone, whose files are planned but not rendered."""
 
 
 def preview_source(run: Run, source: str, most_rows: int) -> Preview:
@@ -24,4 +27,4 @@ def preview_source(run: Run, source: str, most_rows: int) -> Preview:
     manifest = plan_files(run, {source: dict.fromkeys(run.sources[source], key)}, now=now)
     (pages,) = source_pages(run.site, run.parts, manifest)
     windows = SetPlan.load(store, manifest.plan).windows[source]
-    return Preview(activity_of(store, manifest)[source], pages.without_duplicates(windows))
+    return Preview(activity_of(store, manifest)[source], pages.without_duplicates(windows), manifest)

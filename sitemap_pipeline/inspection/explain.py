@@ -9,7 +9,7 @@ import polars as pl
 
 from sitemap_pipeline.errors import ConfigError, Refused
 from sitemap_pipeline.generation.building import source_pages
-from sitemap_pipeline.inspection.row_search import RowReport, RowSearch
+from sitemap_pipeline.inspection.row_search import RowReport, RowSearch, is_alike
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import robots, urls
 from sitemap_pipeline.protocol.cultures import resolve_cultures
@@ -148,8 +148,10 @@ def _reason(rows: list[RowReport]) -> str:
 def _hints(site_store: SiteStore, manifest: Manifest, origin: str, path: str, near: list[RowReport]) -> Iterator[str]:
     """What may be the cause that no row makes a URL. `near` are the rows that almost do."""
     site, settings = site_store.site, site_store.settings.current()
-    if near:
+    if near and is_alike(near[0]["url"], origin + path):
         yield f"One makes {near[0]['url']}; letter case and a last slash count."
+    elif near:
+        yield f"In {near[0]['culture']}, that page's URL is {near[0]['url']}."
     if origin not in manifest.origins():
         yield f"The set is on {', '.join(manifest.origins())}."
     if not path.startswith(f"{manifest.base_path}/"):

@@ -31,6 +31,17 @@ def robots_hints(site: Site, cultures: Mapping[str, Culture], windows: Mapping[s
         )
 
 
+def index_hints(site: Site) -> Iterator[str]:
+    """Point out the other sitemaps that lie outside the index's folder, where search engines may not take them."""
+    folder = f"{urls.encode(site.base_path)}/"
+    for position, written in enumerate(site.index.extra):
+        if not urls.split(written)[1].startswith(folder):
+            yield (
+                f"{site.where('index', 'extra', position)}: {written} is not below {folder}, so search engines may "
+                "ignore it in this index. Name it in the host's robots.txt instead."
+            )
+
+
 def alternate_hints(windows: Mapping[str, Window]) -> Iterator[str]:
     """Point out pages in several cultures that nothing joins as translations. `windows` is as for `robots_hints`."""
     listed_in = {name: _cultures_listed(window) for name, window in windows.items()}

@@ -1,18 +1,22 @@
 """`check`: try the store and each source's first rows, and publish nothing."""
 
 from contextlib import closing
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 from typing import TypedDict
 
 import polars as pl
 
 from sitemap_pipeline.chunks.windows import Window
-from sitemap_pipeline.errors import Refused, SitemapError, SourceError, StoreError
+from sitemap_pipeline.config.site import Site
+from sitemap_pipeline.errors import ConfigError, Refused, SitemapError, SourceError, StoreError
 from sitemap_pipeline.generation.previewing import preview_source
 from sitemap_pipeline.generation.releasing import origin_warnings
 from sitemap_pipeline.generation.run import Run, check_settings
-from sitemap_pipeline.inspection.hints import alternate_hints, robots_hints
+from sitemap_pipeline.inspection.hints import alternate_hints, index_hints, robots_hints
 from sitemap_pipeline.inspection.status import TallyReport, activity
+from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Pointer
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Tally
@@ -21,9 +25,12 @@ from sitemap_pipeline.sources.feed import batches
 from sitemap_pipeline.sources.readers import reader
 from sitemap_pipeline.store.memory import MemoryStore
 from sitemap_pipeline.validation.guards import check_rejected
+from sitemap_pipeline.validation.index_checks import check_indexes
 
 PREVIEW_ROWS = 1000
 PREVIEW_URLS = 4
+
+_MOST_INDEX_ERRORS = 3
 
 
 class StoreCheck(TypedDict):
@@ -51,6 +58,17 @@ class SiteCheck(TypedDict):
     errors: list[str]
 
 
+@dataclass(frozen=True)
+class _Trial:
+    """What came of reading and planning one source's first rows."""
+
+    tally: Tally = field(default_factory=Tally)
+    window: Window | None = None
+    manifest: Manifest | None = None
+    errors: list[SitemapError] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+
+
 def check_site(site_store: SiteStore) -> tuple[SiteCheck, int]:
     """The report, and the exit status of the worst problem in it."""
     site = site_store.site
@@ -66,21 +84,20 @@ def check_site(site_store: SiteStore) -> tuple[SiteCheck, int]:
     check_settings(site, settings)
     run = Run(SiteStore(site, MemoryStore(), clock=site_store.clock), "check", settings, Pointer())
     warnings = origin_warnings(site, list(dict.fromkeys(culture.origin for culture in run.cultures.values())))
+    errors += _mirror_errors(site)
+    trials = {name: _try_source(run, name) for name in run.sources}
+    windows = {name: trial.window for name, trial in trials.items() if trial.window is not None}
     sources: list[SourceCheck] = []
-    windows: dict[str, Window] = {}
-    for name in run.sources:
-        try:
-            tally, window = _preview(run, name)
-            problems = [SitemapError(str(finding)) for finding in check_rejected({name: tally})]
-            warnings += _cursor_advice(run, name)
-        except SitemapError as error:
-            tally, window, problems = Tally(), None, [error]
-        if window is not None:
-            windows[name] = window
-        errors += problems
-        first_urls = [] if window is None else _first_urls(window)
-        sources.append({"name": name, "ok": not problems, **activity(tally), "first_urls": first_urls})
+    for name, trial in trials.items():
+        errors += trial.errors
+        warnings += trial.advice
+        first_urls = _first_urls(windows[name]) if name in windows else []
+        sources.append({"name": name, "ok": not trial.errors, **activity(trial.tally), "first_urls": first_urls})
+    if not errors and not any(source["urls"] for source in sources):
+        warnings.append("none of the sources' first rows lists any URL, and a set without one is never published.")
+    errors += _index_errors(run, [trial.manifest for trial in trials.values() if trial.manifest])
     warnings += robots_hints(site, run.cultures, windows)
+    warnings += index_hints(site)
     if settings.hreflang:
         warnings += alternate_hints(windows)
     report = SiteCheck(
@@ -94,12 +111,32 @@ def check_site(site_store: SiteStore) -> tuple[SiteCheck, int]:
     return report, max((error.exit_status for error in errors), default=0)
 
 
-def _preview(run: Run, name: str) -> tuple[Tally, Window | None]:
-    """What became of a source's first rows, and their pages if there are any."""
+def _try_source(run: Run, name: str) -> _Trial:
     if not run.sources[name]:
-        return Tally(), None
-    preview = preview_source(run, name, PREVIEW_ROWS)
-    return preview.activity.total, preview.pages.window(0) if preview.pages.starts else None
+        return _Trial()
+    try:
+        preview, advice = preview_source(run, name, PREVIEW_ROWS), _cursor_advice(run, name)
+    except SitemapError as error:
+        return _Trial(errors=[error])
+    tally = preview.activity.total
+    errors = [SitemapError(str(finding)) for finding in check_rejected({name: tally})]
+    return _Trial(tally, preview.pages.window(0) if preview.pages.starts else None, preview.manifest, errors, advice)
+
+
+def _mirror_errors(site: Site) -> list[SitemapError]:
+    if site.publish_to and site.resolve(site.publish_to.to).is_file():
+        return [ConfigError(f"{site.where('publish_to')}: {site.publish_to.to} is a file. Name a folder or a bucket.")]
+    return []
+
+
+def _index_errors(run: Run, manifests: list[Manifest]) -> list[SitemapError]:
+    """The first few things that the gate would say of the indexes, and of robots.txt, for these sources together."""
+    if not manifests:
+        return []
+    whole = manifests[0].model_copy(update={"chunks": [chunk for each in manifests for chunk in each.chunks]})
+    compress = bool(run.site.publish_to and run.site.publish_to.compress)
+    findings = check_indexes(whole, run.site.robots, now=run.site_store.clock(), compress=compress)
+    return [SitemapError(str(finding)) for finding in islice(findings, _MOST_INDEX_ERRORS)]
 
 
 def _first_urls(window: Window) -> list[str]:

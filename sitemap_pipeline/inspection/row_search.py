@@ -16,6 +16,7 @@ from sitemap_pipeline.protocol import robots
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.work import UNKNOWN_CULTURE
 from sitemap_pipeline.sources import keys
+from sitemap_pipeline.sources.addresses import NOT_TRANSLATED
 from sitemap_pipeline.sources.page_columns import cultures_with, in_culture, optional
 from sitemap_pipeline.sources.prefixes import HOLDS_PREFIX
 from sitemap_pipeline.sources.snapshot import Part, Snapshot
@@ -39,7 +40,7 @@ class RowReport(TypedDict):
 
 
 class RowSearch:
-    """A search of one source for the rows that make a URL, or one that differs in letter case or a last slash."""
+    """A search of one source for the rows that make a URL, one that is alike, or its translation."""
 
     def __init__(self, pages: SourcePages, overrides: Mapping[str, Override], origin: str, path: str) -> None:
         self._pages, self._overrides = pages, overrides
@@ -83,7 +84,11 @@ class RowSearch:
             url = alone.urls(name, _THE_SLOT)[0]
             if reason == HOLDS_PREFIX:
                 url = self._meant_url(culture, row["path"][0]) or url
-            if ELSEWHERE in reasons or url is None or url in reported or _loose(url) != _loose(self._url):
+            untranslated_url = culture.base + (row["path"][0] or "")
+            if reason == NOT_TRANSLATED:
+                url = untranslated_url
+            is_near = is_alike(url or "", self._url) or (untranslated_url == self._url and _is_path(row))
+            if ELSEWHERE in reasons or url in reported or not is_near:
                 continue
             reported.add(url)
             yield RowReport(
@@ -141,6 +146,15 @@ def _reason_among_rows(window: Window, culture: str) -> str | None:
     if not window.view(culture).rows[_IS_CANDIDATE][0]:
         return REPLACED
     return next((reason for reason in _reasons(window, culture) if reason != REPLACED), None)
+
+
+def _is_path(row: pl.DataFrame) -> bool:
+    return "origin" not in row.columns or row["origin"][0] is None
+
+
+def is_alike(one: str, other: str) -> bool:
+    """Whether two URLs differ at most in letter case and a last slash."""
+    return _loose(one) == _loose(other)
 
 
 def _is_below(path: str, parent: str) -> bool:

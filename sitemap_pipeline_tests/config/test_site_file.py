@@ -83,6 +83,8 @@ def load(tmp_path):
         ("sources:\n  a:\n    pages:\n    - /\n    - {path: /, culture: de}\n", ':5: .* unknown culture "de"'),
         ("```yaml\n" + SOURCES + "```\n", ":1: .* Delete the lines that start with"),
         ("name:\xa0shop\n" + SOURCES, "Line 1 has a no-break space"),
+        (SOURCES + "    path: {default: '/{a}', en-US: /b}\n", ":4: .* no {column} in its path for en-US"),
+        (SOURCES + "publish_to: ${UNSET:-}\n", ":4: publish_to.to must not be empty"),
         ("", "sources is required"),
         ("- a\n", "the site file must be a mapping"),
         (b"sources: \xff\n", "UTF-8"),

@@ -53,8 +53,8 @@ def test_explain_follows_templates_fallbacks_choosers_and_base_path(shop):
 @pytest.mark.parametrize(
     ("url", "reason"),
     [
-        ("/de/shared", 'Row 1 of source "items" is left out: replaced by a row with a culture'),
-        ("/at/januar", 'Row 2 of source "items" is left out: replaced by a row with a culture'),
+        ("/de/shared", 'Row 1 of source "items" is left out: replaced by another row with its key'),
+        ("/at/januar", 'Row 2 of source "items" is left out: replaced by another row with its key'),
         ("/de/whole", "prefixed: true"),
         ("/at/secret", "left out: hidden"),
         ("/korean", "its culture is not one of the site's"),
@@ -109,3 +109,28 @@ def test_check_previews_translated_paths_and_choosers(shop):
 def test_check_says_what_a_cursor_misses(shop):
     shop.site({"incremental": {"cursor": "lastmod"}}).rows([{"slug": "a", "lastmod": "2024-01-01"}])
     assert "misses a row that is deleted" in warnings(shop)
+
+
+def test_explain_tells_where_an_untranslated_path_has_its_page(shop):
+    shop.site({"path": TEMPLATES}, cultures=EN_DE)
+    shop.rows([{"slug": "pump", "slug_de": "pumpe"}, {"slug": "hose", "slug_de": ""}]).generate()
+    assert f"In de, that page's URL is {ORIGIN}/de/produkte/pumpe" in explain(shop.home, "/de/p/pump")["reason"]
+    assert "left out: not translated" in explain(shop.home, "/de/p/hose")["reason"]
+
+
+@pytest.mark.parametrize(
+    ("top", "message"),
+    [
+        ({"robots": {"disallow": "/blog"}, "index": {"extra": "/blog/s.xml"}}, "robots.txt disallows this sitemap"),
+        ({"robots": {"disallow": "/*.xml"}, "base_path": "/docs"}, "robots.txt disallows this sitemap"),
+        ({"publish_to": "shop.db"}, "is a file"),
+    ],
+)
+def test_check_fails_where_a_run_is_sure_to(shop, top, message):
+    report, status = check_site(shop.site(**top).ids([1]).home)
+    assert status and message in report["errors"][0]
+
+
+def test_check_warns_of_no_urls_and_of_a_sitemap_outside_base_path(shop):
+    assert "lists any URL" in warnings(shop.site({"exclude": "/p"}).ids([1]))
+    assert "/blog/s.xml is not below /docs/" in warnings(shop.site(base_path="/docs", index={"extra": "/blog/s.xml"}))

@@ -166,7 +166,6 @@ def text_of(group: Group, slots: slice) -> pl.Series:
     """The group's text in each of these slots."""
     parts: list[pl.Expr] = []
     for piece in group:
-        there = piece.present(slots)
-        whole = [pl.lit(piece.before), pl.lit(piece.values[slots]), pl.lit(piece.after)]
-        parts += whole if there.all() else [pl.when(pl.Series(there)).then(pl.concat_str(whole))]
+        where_present = pl.when(pl.Series(piece.present(slots)))
+        parts += [where_present.then(pl.lit(text)) for text in (piece.before, piece.values[slots], piece.after)]
     return pl.select(pl.concat_str(parts, ignore_nulls=True)).to_series()

@@ -66,8 +66,10 @@ def record_cultures(
     Dagster makes the materializations of the run's range from that output. Those beyond the range are made here.
     """
     by_culture = by_culture or {}
-    for culture in context.partition_keys:
-        context.add_asset_metadata(by_culture.get(culture, {}) | metadata, asset_key, culture)
+    context.add_asset_metadata(metadata, asset_key)
+    for culture in generation.scope.in_range:
+        if culture in by_culture:
+            context.add_asset_metadata(by_culture[culture], asset_key, culture)
     for culture in generation.scope.beyond_range:
         context.log_event(materialization(asset_key, culture, by_culture.get(culture, {}) | metadata, reference))
 

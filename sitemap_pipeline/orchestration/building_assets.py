@@ -42,7 +42,7 @@ def pages_asset(
             read = reading.read_source(
                 run, source, generation.scope.cultures, changes_only=generation.changes_only, reader=reader
             )
-            by_culture = dict.fromkeys([*context.partition_keys, *generation.scope.beyond_range], NOT_READ)
+            by_culture = dict.fromkeys(generation.scope.partitions, NOT_READ)
             if read:
                 snapshot = Snapshot.load(run.site_store.store, read.snapshot)
                 by_culture |= {culture: describe_rows(culture, snapshot.tally(culture)) for culture in read.cultures}
@@ -107,7 +107,7 @@ def report_candidate(
     generation.reporter.tag(RunCounts.of(candidate, manifest, activity).as_tags())
     for source in sources:
         tallies = activity.get(source, Activity()).by_culture
-        by_culture = dict.fromkeys([*context.partition_keys, *generation.scope.beyond_range], NOT_READ)
+        by_culture = dict.fromkeys(generation.scope.partitions, NOT_READ)
         by_culture |= {culture: describe_rows(culture, tally) for culture, tally in tallies.items()}
         metadata = describe_chunks(manifest, source)
         record_cultures(context, generation, names.chunks(source), metadata, reference=candidate, by_culture=by_culture)
@@ -152,7 +152,7 @@ def _correct_pages(
         tally = activity.by_culture.get(culture)
         if tally and tally.left_out != snapshot.tally(culture).left_out:
             asset_key, metadata = generation.names.pages(read.source), describe_rows(culture, tally)
-            context.log_event(dg.AssetObservation(asset_key, metadata=metadata, partition=culture))
+            context.log_event(materialization(asset_key, culture, metadata, read))
 
 
 def _pages_spec(names: DagsterNames, options: AssetOptions, source: str) -> dg.AssetSpec:

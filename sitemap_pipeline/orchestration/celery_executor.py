@@ -1,5 +1,6 @@
 """dagster-celery's executor, with each site's lock held for as long as it drives the run."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from typing import Any
@@ -7,7 +8,12 @@ from typing import Any
 import dagster as dg
 
 from sitemap_pipeline.errors import RunActive, SitemapError
-from sitemap_pipeline.orchestration.celery_app import CeleryAddresses, WorkerWatch, celery_executor
+from sitemap_pipeline.orchestration.celery_app import (
+    CeleryAddresses,
+    DuplicateTaskNameWarning,
+    WorkerWatch,
+    celery_executor,
+)
 from sitemap_pipeline.orchestration.generation_run import GenerationRun
 from sitemap_pipeline.orchestration.history import message_tag
 from sitemap_pipeline.orchestration.site_instance import SiteInstance
@@ -36,6 +42,8 @@ class LockingCeleryExecutor(dg.Executor):
         generations = [generation for generation in generations if generation.scope.assets]
         try:
             with ExitStack() as stack:
+                # dagster-celery declares its task anew for each step that it submits.
+                warnings.filterwarnings("ignore", category=DuplicateTaskNameWarning)
                 for generation in generations:
                     _take_turn(stack.enter_context(closing(generation)))
                 stack.enter_context(

@@ -1,4 +1,4 @@
-"""Housekeeping deletes the site's old runs from Dagster, and the objects that nothing needs from the store."""
+"""Housekeeping deletes the site's old runs and the stored objects that nothing needs, and reads some others back."""
 
 import shutil
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from pathlib import Path
 import dagster as dg
 import sqlalchemy as sa
 
+from sitemap_pipeline.generation.scrubbing import ScrubResult, scrub
 from sitemap_pipeline.generation.sweep import sweep
 from sitemap_pipeline.orchestration.history import ACTIVE, FINISHED, IDLE_TAG, SITE_TAG, RunStatus
 from sitemap_pipeline.orchestration.site_instance import SiteInstance
@@ -20,6 +21,7 @@ IDLE_RUN_SECONDS = 600
 class HousekeepingResult:
     runs_deleted: int
     objects_deleted: int
+    scrubbed: ScrubResult
     refusal: str | None
     """Why the instance did not let a run be deleted, as Dagster+ does not."""
 
@@ -37,7 +39,8 @@ def keep_house(site_instance: SiteInstance) -> HousekeepingResult:
         _delete_leftovers(site_instance.instance, run_id)
         runs_deleted += 1
     active = [record.dagster_run.run_id for record in site_instance.history.generations(ACTIVE)]
-    return HousekeepingResult(runs_deleted, sweep(site_instance.site_store, active=active), refusal)
+    scrubbed = scrub(site_instance.site_store)
+    return HousekeepingResult(runs_deleted, sweep(site_instance.site_store, active=active), scrubbed, refusal)
 
 
 def _expired_runs(site_instance: SiteInstance) -> list[str]:

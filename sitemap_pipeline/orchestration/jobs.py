@@ -108,6 +108,9 @@ def _housekeeping(context: dg.OpExecutionContext, site_instance: SiteInstance) -
     """Delete runs older than history_days and stored objects that nothing needs, and send what IndexNow is owed."""
     done = keep_house(site_instance)
     sentences = [f"Runs deleted: {done.runs_deleted:,}. Stored objects deleted: {done.objects_deleted:,}."]
+    sentences.append(f"Stored objects read back: {done.scrubbed.objects_read:,}.")
+    if done.scrubbed.damaged:
+        sentences.append(f"Damaged, and rebuilt by the next run: {len(done.scrubbed.damaged):,}.")
     if done.refusal:
         sentences.append(f"This instance does not let old runs be deleted ({done.refusal}), so they stay.")
     return _deliver(context, site_instance, sentences, announces=not site_instance.active_run())

@@ -22,8 +22,14 @@ class RunScope:
         self._launched_with = site_instance.partitions_of(run)
         self.cultures = (list(configured) or None) if self._launched_with is None else self._launched_with
         """The cultures to read. None means all."""
+        self.in_range = self._launched_with or []
+        """The partitions that Dagster materializes from each step's output."""
         self.beyond_range: list[str] = []
         """The partitions that the run materializes although its range does not hold them."""
+
+    @property
+    def partitions(self) -> list[str]:
+        return [*self.in_range, *self.beyond_range]
 
     @cached_property
     def assets(self) -> list[dg.AssetKey]:
@@ -75,7 +81,9 @@ class RunScope:
         if not chosen:
             self.cultures = None if wanted is None else []
             return
-        in_range = list(takewhile(lambda culture: culture in chosen, partitions[partitions.index(chosen[0]) :]))
+        self.in_range = in_range = list(
+            takewhile(lambda culture: culture in chosen, partitions[partitions.index(chosen[0]) :])
+        )
         self.beyond_range = chosen[len(in_range) :]
         assert isinstance(self._run.tags, dict)
         self._run.tags.update({RANGE_START_TAG: in_range[0], RANGE_END_TAG: in_range[-1]})

@@ -85,11 +85,13 @@ class SiteInstance:
 
     def decision(self, *, active: str | None) -> Decision:
         """Say whether an automatic run is due, and if not, when. Dagster's switch and the setting must both be on."""
-        if self._is_schedule_stopped():
-            name = self.names.prefixed(SCHEDULE)
-            return Decision(False, f"Scheduled generation is off, because the schedule {name} is stopped in Dagster.")
         ended = self.history.generations([RunStatus.FAILURE, RunStatus.CANCELED], limit=20)
-        return decide(self.site_store, active=active, failed_at=[each.end_time for each in ended if each.end_time])
+        failed_at = [record.end_time for record in ended if record.end_time]
+        return self._stopped_schedule() or decide(self.site_store, active=active, failed_at=failed_at)
+
+    def planned_decision(self) -> Decision:
+        """Say when the next automatic run is due, leaving aside any run that is active or has failed."""
+        return self._stopped_schedule() or decide(self.site_store, active=None, failed_at=[])
 
     def partitions(self) -> list[str]:
         """Return the partitions in the order that a range of them follows."""
@@ -119,12 +121,14 @@ class SiteInstance:
             return []
         return partitions[partitions.index(first) : partitions.index(last) + 1]
 
-    def _is_schedule_stopped(self) -> bool:
+    def _stopped_schedule(self) -> Decision | None:
         if self.instance.is_ephemeral:
-            return False
+            return None
         name = self.names.prefixed(SCHEDULE)
         states = [state for state in self.instance.all_instigator_state() if state.instigator_name == name]
-        return bool(states) and not any(state.is_running for state in states)
+        if not states or any(state.is_running for state in states):
+            return None
+        return Decision(False, f"Scheduled generation is off, because the schedule {name} is stopped in Dagster.")
 
     def _silence(self, record: dg.RunRecord) -> float:
         """Return the seconds since a run's last event."""

@@ -28,7 +28,9 @@ def test_a_days_work(shop):
     assert "two publications are needed" in shop.cli("restore", status=1).stderr
     failed = shop.rows([{"name": "\x1b[2J"}]).cli("generate", "--json", status=1).json
     assert failed["status"] == "failed" and "uses {slug}" in failed["message"]
-    assert shop.ids([2]).cli("retry", failed["run_id"][:8], "--json").json["status"] == "published"
+    tried = shop.ids([2]).cli("generate", "--dry-run", "--json").json
+    assert (tried["status"], tried["changes"]) == ("checked", {"added": 1, "removed": 1, "changed": 0})
+    assert shop.cli("retry", failed["run_id"][:8], "--json").json["status"] == "published"
     assert (
         shop.cli("diff").stdout
         == "+ https://example.com/p/2\n- https://example.com/p/1\n1 added, 1 removed, 0 changed.\n"
@@ -37,15 +39,24 @@ def test_a_days_work(shop):
     shop.cli("export", "out")
     assert shop.cli("audit", "out/sitemap.xml").stdout == "1 URL in 2 files: 0 errors, 0 warnings.\n"
     assert "Nothing was restored" in shop.cli("restore", status=2, input="").stderr and shop.paths() == ["/p/2"]
-    shop.cli("restore", input="y\n")
+    shop.cli("restore", "--to", 1, input="y\n")
     status = shop.cli("status", "--json").json
     assert (shop.paths(), status["current"]["restored"], status["sources"][0]["rows_read"]) == (["/p/1"], True, 1)
     assert [(run["trigger"], run["status"], run["stage"]) for run in shop.cli("history", "--json").json] == [
+        ("restore", "restored", "done"),
         ("retry", "published", "done"),
+        ("manual", "checked", "done"),
         ("manual", "failed", "reading items"),
         ("manual", "published", "done"),
     ]
     assert shop.cli("history", "--clear", "--json").json == []
+
+
+def test_a_dry_run_lists_urls_and_one_that_is_refused_still_counts_them(shop):
+    shop.ids(range(200)).generate().ids(range(1, 200))
+    assert "- https://example.com/p/0\n0 added, 1 removed" in shop.cli("generate", "--dry-run").stdout
+    refused = shop.ids([1]).cli("generate", "--dry-run", "--json", status=1).json
+    assert (refused["status"], refused["changes"]["removed"], len(shop.paths())) == ("failed", 199, 200)
 
 
 def test_settings_from_the_command_line(shop):
@@ -96,7 +107,7 @@ def test_a_run_stops_inside_a_long_query(shop, how):
     assert (shop.cli("history", "--json").json[0]["status"], shop.paths()) == ("cancelled", ["/p/1"])
 
 
-def test_so_does_one_whose_query_began_before_dagster_had_started(shop, postgres):
+def test_so_does_one_inside_a_postgresql_query(shop, postgres):
     with stuck_run(shop, "select 1 id, pg_sleep(600)::text slug", databases={"main": postgres}) as (process, run_id):
         assert shop.cli("cancel", "--json").json["cancelled"] == [run_id]
         assert process.wait(30) == 1 and "Traceback" not in process.stderr.read()

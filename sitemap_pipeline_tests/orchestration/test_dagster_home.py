@@ -62,11 +62,11 @@ def test_a_home_that_became_read_only_is_named(shop):
     assert "cannot be written: Read-only file system" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_a_new_home_gets_the_top_level_configuration(shop, dagster):
-    for name in ("dagster.yaml", "workspace.yaml"):
+def test_a_new_home_gets_the_top_level_configuration(shop, dagster_on_disk):
+    for name in ("dagster_on_disk.yaml", "workspace.yaml"):
         assert (shop.folder / ".sitemap" / name).read_text() == (ROOT / name).read_text()
-    assert dagster.instance.get_settings("retention")["schedule"]["purge_after_days"]["skipped"] == 2
-    assert isinstance(dagster.instance.run_coordinator, dg.QueuedRunCoordinator)
+    assert dagster_on_disk.instance.get_settings("retention")["schedule"]["purge_after_days"]["skipped"] == 2
+    assert isinstance(dagster_on_disk.instance.run_coordinator, dg.QueuedRunCoordinator)
 
 
 def test_a_home_of_the_first_release_keeps_its_history_whoever_opens_it(shop):

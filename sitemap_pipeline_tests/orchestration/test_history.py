@@ -21,17 +21,17 @@ def test_clearing_hides_finished_runs_only(shop, dagster):
     assert shop.paths() == ["/p/1"]
 
 
-def test_old_runs_go_with_their_files_but_not_those_behind_a_publication(shop, dagster):
-    runs = [shop.ids([number]) and dagster.generate().run_id for number in (1, 2, 3, 3, 3)]
-    restore = dagster.run_job("restore_previous", confirm=True).run_id
-    active = dagster.unfinished_run()
+def test_old_runs_go_with_their_files_but_not_those_behind_a_publication(shop, dagster_on_disk):
+    runs = [shop.ids([number]) and dagster_on_disk.generate().run_id for number in (1, 2, 3, 3, 3)]
+    restore = dagster_on_disk.run_job("restore_previous", confirm=True).run_id
+    active = dagster_on_disk.unfinished_run()
     shop.save(history_days=2)
     for days, deleted in ((1.9, 0), (2.1, 2)):
         shop.clock.ahead = days * DAY
         shop.home.lock.take(active)
-        assert dagster.keep_house().runs_deleted == deleted
+        assert dagster_on_disk.keep_house().runs_deleted == deleted
     kept = {runs[1], runs[2], runs[4], restore, active}
-    assert set(dagster.instance.get_run_ids()) == kept
+    assert set(dagster_on_disk.instance.get_run_ids()) == kept
     databases = [file for file in (shop.folder / ".sitemap/history/runs").iterdir() if ".db-" not in file.name]
     assert {file.stem for file in databases} == {*kept, "index"}
     assert shop.restore().manifest.urls == 1
@@ -78,7 +78,7 @@ def test_a_run_whose_lock_has_lapsed_is_failed_and_shown(shop, dagster):
     shop.clock.ahead = 31
     assert dagster.site.active_run() is None
     dagster.watch()
-    assert "died" in dagster.shown("sitemap_history")["History"][0]["message"]
+    assert "died" in dagster.history_table()[0]["message"]
 
 
 def test_a_run_that_is_slow_to_start_is_left_to_start_and_soon_blocks_nothing(shop, dagster):
@@ -128,7 +128,7 @@ def test_a_refresh_reads_one_source_and_is_deleted_early_if_it_found_nothing(sho
         ("refresh", "unchanged"),
         ("refresh", "published"),
     ]
-    assert len(dagster.shown("sitemap_history")["History"]) == 2
+    assert len(dagster.history_table()) == 2
     shop.clock.ahead += 600
     assert dagster.keep_house().runs_deleted == 3
 

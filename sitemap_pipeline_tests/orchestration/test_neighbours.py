@@ -1,5 +1,6 @@
 """In a project and an instance that are someone else's, only what is wholly the site's is touched."""
 
+import shutil
 import threading
 
 import dagster as dg
@@ -9,6 +10,7 @@ from sitemap_pipeline import build_definitions
 from sitemap_pipeline.errors import ConfigError, SitemapError
 from sitemap_pipeline.orchestration.cancelling import cancel_generations
 from sitemap_pipeline.orchestration.history import RunStatus
+from sitemap_pipeline.orchestration.lasting_store import demand_lasting_store
 from sitemap_pipeline_tests.support.shop import EN_DE, Shop
 
 
@@ -105,3 +107,13 @@ def test_named_sites_merge_into_a_users_own_definitions(tmp_path):
     assert (shops[0].home.publications.current(), shops[1].paths()) == (None, ["/p/1"])
     assert merged.resolve_job_def("a_shop_generate_sitemap").execute_in_process().success
     assert shops[0].paths() == ["/p/0"]
+
+
+def test_a_store_folder_that_each_run_finds_anew_is_caught_and_one_that_was_emptied_only_once(shop, dagster):
+    dagster.watch()
+    demand_lasting_store(dagster.site)
+    for _ in range(2):
+        shutil.rmtree(shop.folder / ".sitemap")
+        with pytest.raises(ConfigError, match="would vanish with the run's disk"):
+            demand_lasting_store(dagster.site)
+    demand_lasting_store(dagster.site)

@@ -39,6 +39,17 @@ def test_the_watchdog_reports_a_change_once_and_else_nothing(shop, dagster):
     dagster.watch()
     dagster.watch()
     assert "410" in dagster.shown("published_sitemap")["Crawlers get"] and events() == [before[0] + 1, before[1]]
+    assert dagster.events("published_sitemap")[0].asset_materialization, "the asset's page shows no observation"
+
+
+def test_a_failed_run_does_not_make_the_publication_look_fresh_and_its_message_stays_text(shop, dagster):
+    shop.ids([1]).save(schedule_enabled=True) and dagster.generate()
+    shop.site({"query": 'select * from "[a](b)|<i>"'})
+    shop.clock.ahead = 2 * 86_400
+    assert dagster.generate().status == "failed"
+    dagster.watch()
+    assert len(dagster.events("published_sitemap")) == 1
+    assert r"\[a\]\(b\)\|\<i\>" in dagster.shown("sitemap_history")["History"]
 
 
 @pytest.mark.parametrize(
@@ -64,14 +75,14 @@ def test_a_restore_and_indexnows_answer_are_in_the_history_and_on_the_assets(sho
         "restored",
         2,
     )
-    table = dagster.shown("sitemap_history")["History"]
+    table = dagster.history_table()
     assert [(row["trigger"], row["status"]) for row in table[:3]] == [
         ("restore", "restored"),
         ("restore", "failed"),
         ("manual", "published"),
     ]
     assert "Restored publication 1" in table[0]["message"] and "IndexNow was told of 2" in table[0]["message"]
-    assert set(table[0]) == set(dagster.site.history.rows()[0].cells())
+    assert list(table[0]) == list(dagster.site.history.rows()[0].cells())
 
 
 def test_restore_does_nothing_without_its_confirmation(shop, dagster):

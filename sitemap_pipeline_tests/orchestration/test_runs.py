@@ -217,10 +217,10 @@ def test_a_failed_mirror_fails_the_run_and_the_publication_stands(shop, dagster)
 def test_no_secret_reaches_dagster_or_the_store(shop, dagster, capfd):
     os.environ["SHOP_URL"] = "postgresql://me:hunter2-password@127.0.0.1:9/shop"
     shop.save(indexnow_key="hunter2-key", indexnow_endpoint="http://127.0.0.1:9/").ids([1])
-    assert dagster.generate().status == "published"
-    dagster.run_job("save_settings", hreflang=False)
+    assert dagster_on_disk.generate().status == "published"
+    dagster_on_disk.run_job("save_settings", hreflang=False)
     shop.site(databases={"main": "${SHOP_URL}"})
-    assert "could not be reached" in dagster.generate().message
+    assert "could not be reached" in dagster_on_disk.generate().message
     commands = ((["check"], 1), (["status"], 0), (["settings", "show", "--json"], 0))
     shown = [shop.cli(*words, status=status) for words, status in commands]
     assert "hunter2" not in f"{shown}{capfd.readouterr()}"

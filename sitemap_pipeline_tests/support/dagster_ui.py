@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from sitemap_pipeline_tests.support.services import COMMAND, free_port, running,
 
 BIN = Path(sys.executable).parent
 REPOSITORY = {"repositoryLocationName": "sitemap_pipeline", "repositoryName": "__repository__"}
+SCHEDULE = """query($schedule: ScheduleSelector!) {scheduleOrError(scheduleSelector: $schedule)
+    {... on Schedule {scheduleState {id ticks {skipReason}}}}}"""
+
+
+def patiently(condition, what):
+    """Asks only twice a second, since each question keeps the webserver from its work."""
+    return wait_for(lambda: condition() or time.sleep(0.4), 240, what)
 
 
 class Ui:
@@ -41,20 +49,14 @@ class Ui:
         assert "run" in found, found
         return found["run"]["id"]
 
-    def backfill(self, **parameters):
-        found = self.ask(
-            "mutation($backfill: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $backfill) "
-            "{__typename ... on LaunchBackfillSuccess {backfillId} ... on PythonError {message}}}",
-            backfill=parameters,
-        )
-        assert "backfillId" in found, found
-        query = "query($id: String!) {partitionBackfillOrError(backfillId: $id) {... on PartitionBackfill {status}}}"
-        wait_for(lambda: self.ask(query, id=found["backfillId"])["status"] != "REQUESTED", 180, "the backfill's end")
-        return self.ask(query, id=found["backfillId"])["status"]
+    def schedule_state(self):
+        return self.ask(SCHEDULE, schedule=REPOSITORY | {"scheduleName": "generate_when_due"})["scheduleState"]
 
     def runs(self):
         """Newest first, without the hourly housekeeping."""
-        found = self.ask("{runsOrError {... on Runs {results {id status jobName tags {key value}}}}}")["results"]
+        found = self.ask("{runsOrError {... on Runs {results {id status jobName creationTime tags {key value}}}}}")[
+            "results"
+        ]
         return [
             run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}}
             for run in found
@@ -64,8 +66,11 @@ class Ui:
     def run(self, run_id):
         return next(run for run in self.runs() if run["id"] == run_id)
 
-    def wait(self, run_id, seconds=120):
-        wait_for(lambda: self.run(run_id)["status"] in ("SUCCESS", "FAILURE", "CANCELED"), seconds, "the run's end")
+    def wait_for_stage(self, run_id, stage):
+        patiently(lambda: self.run(run_id)["tags"].get("sitemap/stage") == stage, f"the stage {stage}")
+
+    def wait(self, run_id):
+        patiently(lambda: self.run(run_id)["status"] in ("SUCCESS", "FAILURE", "CANCELED"), "the run's end")
         return self.run(run_id)["status"]
 
 
@@ -76,7 +81,14 @@ def dagster_services(site_file, **variables):
     home = subprocess.run(
         [*COMMAND, "home"], env=environment, check=True, capture_output=True, text=True
     ).stdout.strip()
-    options, port = {"env": environment | {"DAGSTER_HOME": home}, "cwd": home}, free_port()
+    with services_in(home, environment) as ui:
+        yield ui
+
+
+@contextmanager
+def services_in(home, environment=os.environ):
+    """For a Dagster home that holds a workspace.yaml."""
+    options, port = {"env": environment | {"DAGSTER_HOME": str(home)}, "cwd": home}, free_port()
     with ExitStack() as stack:
         daemon = stack.enter_context(running([BIN / "dagster-daemon", "run"], **options))
         words = [BIN / "dagster-webserver", "-h", "127.0.0.1", "-p", port]

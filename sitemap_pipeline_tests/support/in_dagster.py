@@ -70,6 +70,12 @@ class ShopInDagster:
         ]
         return sorted(records, key=lambda record: -record.storage_id)
 
+    def history_table(self):
+        """The rows of the Markdown table that the history asset shows."""
+        header, _, *lines = self.shown("sitemap_history")["History"].splitlines()
+        columns = header[2:-2].split(" | ")
+        return [dict(zip(columns, line[2:-2].replace("\\", "").split(" | "), strict=True)) for line in lines]
+
     def shown(self, asset, culture=None):
         """The metadata of an asset's newest event, with tables as lists of dicts."""
         newest = self.events(asset, culture, limit=1)[0]

@@ -46,10 +46,11 @@ def history(
     as_json: AsJson = False,
 ) -> None:
     """List the generations and restores, newest first."""
-    generation_history = site_instance_of(site).history
+    site_instance = site_instance_of(site)
+    site_instance.fail_dead_runs()
     if clear:
-        generation_history.clear()
-    rows = generation_history.rows()
+        site_instance.clear_history()
+    rows = site_instance.history.rows()
     report([asdict(row) for row in rows], lambda _: _show_history(rows), as_json=as_json)
 
 

@@ -70,6 +70,7 @@ def watchdog(site_store: SiteStore) -> dg.SensorDefinition:
 
 def catch_up(site_instance: SiteInstance) -> None:
     """Bring Dagster into step with the store."""
+    site_instance.site_store.publications.demand_ownership()
     site_instance.fail_dead_runs()
     site_instance.sync_partitions()
     update_overviews(site_instance)

@@ -12,6 +12,7 @@ CANCEL_SECONDS = 30
 def cancel_generations(site_instance: SiteInstance) -> list[HistoryRow]:
     """Cancel the site's own generations, wait until they have stopped, and return how each ended."""
     instance = site_instance.instance
+    site_instance.site_store.publications.demand_ownership()
     site_instance.fail_dead_runs()
     runs = [record.dagster_run for record in reversed(site_instance.unfinished_generations())]
     holder = site_instance.lock_holder()

@@ -101,7 +101,7 @@ def _restore_previous(context: dg.OpExecutionContext, site_instance: SiteInstanc
 
 def _clear_history(context: dg.OpExecutionContext, site_instance: SiteInstance) -> str:
     """Hide finished runs from the generation history. Active runs and published files stay."""
-    return f"Finished runs cleared from the history: {site_instance.history.clear():,}."
+    return f"Finished runs cleared from the history: {site_instance.clear_history():,}."
 
 
 def _housekeeping(context: dg.OpExecutionContext, site_instance: SiteInstance) -> str:

@@ -93,6 +93,11 @@ class SiteInstance:
         """Say when the next automatic run is due, leaving aside any run that is active or has failed."""
         return self._stopped_schedule() or decide(self.site_store, active=None, failed_at=[])
 
+    def clear_history(self) -> int:
+        """Hide the finished runs, and return how many there were. A site of another environment may not."""
+        self.site_store.publications.demand_ownership()
+        return self.history.clear()
+
     def partitions(self) -> list[str]:
         """Return the partitions in the order that a range of them follows."""
         return list(self.instance.get_dynamic_partitions(self.names.partitions))

@@ -44,7 +44,7 @@ class Operator:
         editor = self.page.locator(".CodeMirror").first
         editor.evaluate("(node, text) => node.CodeMirror.setValue(text)", f"ops:\n  {op}:\n    config: {config}")
         self.page.wait_for_timeout(2000)
-        return self.press_to_launch(self.page.get_by_role("button", name=re.compile("^(Launch Run|Materialize)$")).last)
+        return self.press_to_launch(self.page.get_by_role("button", name="Launch Run"))
 
     def launchpad(self, job, config):
         self.page.goto(f"{self.ui.url}{JOBS}/{job}/playground")

@@ -1,4 +1,4 @@
-"""The Component in a `dg` project that has its own asset, resource, job and pool, on an empty dagster.yaml."""
+"""The Component in a `dg` project that has its own asset, resource, job and pool, on a stock dagster.yaml."""
 
 import os
 import subprocess
@@ -16,6 +16,7 @@ version = "1"
 directory_type = "project"
 [tool.dg.project]
 root_module = "acme"
+code_location_name = "sitemap_pipeline"
 """
 DEFINITIONS = """
 from pathlib import Path
@@ -36,6 +37,10 @@ def products(duckdb: DuckDBResource) -> None:
         connection.execute("create or replace table products as select 1 id, 'pump' slug")
 
 load_products = dg.define_asset_job("load_products", [products])
+"""
+RESOURCES = """
+import dagster as dg
+from dagster_duckdb import DuckDBResource
 
 @dg.definitions
 def resources():
@@ -46,6 +51,7 @@ def products(duckdb):
     with duckdb.get_connection() as connection:
         return connection.sql("select * from products").pl()
 """
+STOCK = "telemetry: {enabled: false}"
 WORKSPACE = "load_from: [{python_module: {module_name: acme.definitions, location_name: sitemap_pipeline}}]"
 EVALUATIONS = """{assetConditionEvaluationRecordsOrError(assetKey: {path: ["pages", "products"]}, limit: 5)
     {... on AssetConditionEvaluationRecords {records {id}}}}"""
@@ -62,9 +68,10 @@ def test_one_materialization_upstream_leads_to_one_whole_run_that_publishes(tmp_
         "src/acme/__init__.py": "",
         "src/acme/definitions.py": DEFINITIONS,
         "src/acme/defs/__init__.py": "",
-        "src/acme/defs/warehouse.py": WAREHOUSE.replace("DATABASE", repr(str(tmp_path / "warehouse.duckdb"))),
+        "src/acme/defs/warehouse.py": WAREHOUSE,
+        "src/acme/defs/resources.py": RESOURCES.replace("DATABASE", repr(str(tmp_path / "warehouse.duckdb"))),
         "src/acme/rows.py": ROWS,
-        "dagster/dagster.yaml": "",
+        "dagster/dagster.yaml": STOCK,
         "dagster/workspace.yaml": WORKSPACE,
     }
     for name, text in files.items():
@@ -103,4 +110,4 @@ def test_one_materialization_upstream_leads_to_one_whole_run_that_publishes(tmp_
         assert {pool for asset in ui.ask("{assetNodes {pools}}") for pool in asset["pools"]} == {"warehouse"}
     counts = open_site(folder / "sitemap.yaml").publications.pointer().current.counts
     assert counts == {"static": {"en-US": 2, "de-DE": 2}, "products": {"en-US": 1, "de-DE": 1}}
-    assert (tmp_path / "dagster/dagster.yaml").read_text() == ""
+    assert (tmp_path / "dagster/dagster.yaml").read_text() == STOCK

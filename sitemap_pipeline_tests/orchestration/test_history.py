@@ -1,9 +1,13 @@
 """The history, dead runs, housekeeping and the schedule."""
 
 import os
+from functools import partial
 
 import dagster as dg
+import pytest
 
+from sitemap_pipeline.errors import SitemapError
+from sitemap_pipeline.orchestration.cancelling import cancel_generations
 from sitemap_pipeline.orchestration.dagster_home import open_instance
 from sitemap_pipeline.orchestration.history import RunStatus
 from sitemap_pipeline_tests.support.in_dagster import ShopInDagster
@@ -19,6 +23,22 @@ def test_clearing_hides_finished_runs_only(shop, dagster):
     assert [row.run_id for row in dagster.site.history.rows()] == [active]
     assert dagster.shown("sitemap_history")["History"] == "The history is empty."
     assert shop.paths() == ["/p/1"]
+
+
+def test_a_site_of_another_environment_neither_clears_nor_cancels(shop, dagster):
+    shop.ids([1]) and dagster.generate()
+    queued = dagster.unfinished_run(RunStatus.STARTING)
+    shop.site(environment="staging")
+    for action in (dagster.site.clear_history, partial(cancel_generations, dagster.site)):
+        with pytest.raises(SitemapError, match="production"):
+            action()
+    assert [row.status for row in dagster.site.history.rows()] == ["running", "published"]
+    assert dagster.site.active_run() == queued
+
+
+def test_housekeeping_says_when_it_finds_damage(shop, dagster):
+    shop.ids([1]).generate().home.store.put(shop.manifest.chunks[0].key, b"damaged")
+    assert "Damaged, and rebuilt by the next run: 1." in dagster.run_job("housekeeping").message
 
 
 def test_old_runs_go_with_their_files_but_not_those_behind_a_publication(shop, dagster_on_disk):
@@ -101,36 +121,36 @@ def test_a_run_that_waits_between_steps_keeps_the_lock_and_is_not_taken_for_dead
     assert (dagster.site.lock_holder(), dagster.site.history.row(run).status) == (None, "running")
 
 
-def test_the_schedule_asks_for_a_changes_only_run_when_due_and_backs_off(shop, dagster):
-    assert "schedule_enabled is false" in dagster.tick().skip_message
+def test_the_schedule_asks_for_a_changes_only_run_when_due_and_backs_off(shop, dagster_on_disk):
+    assert "schedule_enabled is false" in dagster_on_disk.tick().skip_message
     shop.save(schedule_enabled=True)
-    request = dagster.tick()
+    request = dagster_on_disk.tick()
     assert request.run_config == {"resources": {"sitemap_generation": {"config": {"changes_only": True}}}}
-    assert dagster.generate().status == "failed"
-    assert "backing off after 1" in dagster.tick().skip_message
+    assert dagster_on_disk.generate().status == "failed"
+    assert "backing off after 1" in dagster_on_disk.tick().skip_message
     shop.clock.ahead = 301
-    assert isinstance(dagster.tick(), dg.RunRequest)
+    assert isinstance(dagster_on_disk.tick(), dg.RunRequest)
 
 
-def test_a_refresh_reads_one_source_and_is_deleted_early_if_it_found_nothing(shop, dagster):
+def test_a_refresh_reads_one_source_and_is_deleted_early_if_it_found_nothing(shop, dagster_on_disk):
     def refresh():
         shop.clock.ahead += 120
-        request = dagster.tick()
+        request = dagster_on_disk.tick()
         assets = [asset_key.to_user_string() for asset_key in request.asset_selection]
         assert "pages/items" in assets and "pages/static" not in assets
-        return dagster.materialize(*assets, run_config=request.run_config, tags=request.tags)
+        return dagster_on_disk.materialize(*assets, run_config=request.run_config, tags=request.tags)
 
     shop.site(sources={"items": ITEMS | {"refresh_minutes": 2}, "static": {"pages": ["/"]}})
-    shop.ids([1]).save(schedule_enabled=True) and dagster.generate()
+    shop.ids([1]).save(schedule_enabled=True) and dagster_on_disk.generate()
     idle = [refresh() for _ in range(3)]
     changed = shop.ids([1, 2]) and refresh()
     assert [(row.trigger, row.status) for row in (idle[0], changed)] == [
         ("refresh", "unchanged"),
         ("refresh", "published"),
     ]
-    assert len(dagster.history_table()) == 2
+    assert len(dagster_on_disk.history_table()) == 2
     shop.clock.ahead += 600
-    assert dagster.keep_house().runs_deleted == 3
+    assert dagster_on_disk.keep_house().runs_deleted == 3
 
 
 def test_an_automatic_run_does_not_undo_a_restore_and_an_operators_run_ends_the_wait(shop, dagster):

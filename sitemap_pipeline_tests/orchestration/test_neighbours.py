@@ -1,5 +1,7 @@
 """In a project and an instance that are someone else's, only what is wholly the site's is touched."""
 
+import re
+import runpy
 import shutil
 import threading
 
@@ -11,6 +13,7 @@ from sitemap_pipeline.errors import ConfigError, SitemapError
 from sitemap_pipeline.orchestration.cancelling import cancel_generations
 from sitemap_pipeline.orchestration.history import RunStatus
 from sitemap_pipeline.orchestration.lasting_store import demand_lasting_store
+from sitemap_pipeline_tests.support.services import ROOT
 from sitemap_pipeline_tests.support.shop import EN_DE, Shop
 
 
@@ -117,3 +120,15 @@ def test_a_store_folder_that_each_run_finds_anew_is_caught_and_one_that_was_empt
         with pytest.raises(ConfigError, match="would vanish with the run's disk"):
             demand_lasting_store(dagster.site)
     demand_lasting_store(dagster.site)
+
+
+def test_the_manuals_alert_tells_why_a_run_failed(shop, dagster, monkeypatch, capfd):
+    monkeypatch.chdir(shop.site({"query": "select * from missing"}).folder)
+    example = re.search(r"(?s)# definitions.py\n(.*?)```", (ROOT / "docs/dagster-project.md").read_text())
+    (shop.folder / "definitions.py").write_text(example[1])
+    definitions = runpy.run_path("definitions.py")["defs"]
+    dagster.materialize(job=definitions.resolve_job_def("generate_sitemap"))
+    run, event = dagster.instance.get_run_by_id(dagster.result.run_id), dagster.result.get_run_failure_event()
+    context = dg.build_run_status_sensor_context("sitemap_failed", event, dagster.instance, run).for_run_failure()
+    definitions.resolve_sensor_def("sitemap_failed")(context)
+    assert re.search("A sitemap run failed: .*no such table: missing", "".join(capfd.readouterr()))

@@ -214,7 +214,7 @@ def test_a_failed_mirror_fails_the_run_and_the_publication_stands(shop, dagster)
     assert list((shop.folder / "public").glob("sitemap*.xml")) == []
 
 
-def test_no_secret_reaches_dagster_or_the_store(shop, dagster, capfd):
+def test_no_secret_reaches_dagster_or_the_store(shop, dagster_on_disk, capfd):
     os.environ["SHOP_URL"] = "postgresql://me:hunter2-password@127.0.0.1:9/shop"
     shop.save(indexnow_key="hunter2-key", indexnow_endpoint="http://127.0.0.1:9/").ids([1])
     assert dagster_on_disk.generate().status == "published"

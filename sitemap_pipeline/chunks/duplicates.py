@@ -28,7 +28,7 @@ from sitemap_pipeline.spill import Hashes
 
 def find_duplicates(objects: Objects, sources: Mapping[str, SourcePages], plan: SetPlan, published: SetPlan) -> SetPlan:
     """Return the plan with its `repeated_urls`, and with each window's `duplicates`."""
-    if published.hashing != plan.hashing or not all(map(objects.is_whole, published.object_keys())):
+    if published.hashing != plan.hashing or not all(map(objects.is_intact, published.object_keys())):
         published = SetPlan()
     if published.hashing and _urls_in_order(published) == _urls_in_order(plan) and _has_the_same_slots(plan, published):
         known = {name: [window.duplicates for window in windows] for name, windows in published.windows.items()}

@@ -35,8 +35,8 @@ def in_batches(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
 def render(source: SourcePages, chunks: Sequence[Chunk], options: Options) -> list[bytes]:
     files = [_Gzip() for _ in chunks]
     step = max(1, _SLICE_BYTES // max(chunk.size // chunk.urls for chunk in chunks))
-    first_key, last_key = min(chunk.first_key for chunk in chunks), max(chunk.last_key for chunk in chunks)
-    for window in map(source.window, source.numbers_between(first_key, last_key)):
+    numbers = {number for chunk in chunks for number in source.numbers_between(chunk.first_key, chunk.last_key)}
+    for window in map(source.window, sorted(numbers)):
         maker = options.maker(window)
         spans = [
             (bisect_left(window.keys, chunk.first_key), bisect_right(window.keys, chunk.last_key)) for chunk in chunks

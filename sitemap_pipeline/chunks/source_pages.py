@@ -18,7 +18,7 @@ from sitemap_pipeline.chunks.windows import Mask, Window
 from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.records import digest_of, digest_of_json
-from sitemap_pipeline.sources.parts import Parts
+from sitemap_pipeline.sources.part_store import PartStore
 from sitemap_pipeline.sources.snapshot import Part, Snapshot
 
 
@@ -26,7 +26,7 @@ from sitemap_pipeline.sources.snapshot import Part, Snapshot
 class SourcePages:
     """All that decides which of a source's pages are listed."""
 
-    parts: Parts
+    part_store: PartStore
     name: str
     cultures: Mapping[str, Culture]
     snapshots: Mapping[str, Snapshot]
@@ -58,7 +58,7 @@ class SourcePages:
         frames = [self._frame(number, part) for part in distinct.values()]
         window = Window(frames, frame_of, self.cultures, self.robots)
         if number in self.duplicates:
-            bits = np.frombuffer(self.parts.objects.load(self.duplicates[number]), np.uint8)
+            bits = np.frombuffer(self.part_store.objects.load(self.duplicates[number]), np.uint8)
             masks = np.unpackbits(bits.reshape(len(self.cultures), -1), axis=1, count=len(window)).astype(np.bool_)
             window.duplicates.update(zip(self.cultures, masks, strict=True))
         return window
@@ -66,7 +66,7 @@ class SourcePages:
     def save_duplicates(self, slots: int, masks: Mapping[str, Mask]) -> str:
         """Store a window's duplicates, by culture, and return the object key that `duplicates` takes."""
         rows = [masks.get(culture, np.zeros(slots, np.bool_)) for culture in self.cultures]
-        return self.parts.objects.save("hashes", np.packbits(rows, axis=1).tobytes())
+        return self.part_store.objects.save("hashes", np.packbits(rows, axis=1).tobytes())
 
     def numbers_between(self, first_key: str, last_key: str) -> range:
         """Return the numbers of the windows that hold the keys from the first to the last."""
@@ -90,7 +90,7 @@ class SourcePages:
     def _frame(self, number: int, part: Part | None) -> pl.DataFrame:
         if part is None:
             return pl.DataFrame(schema={"key": pl.String, "path": pl.String})
-        frame, end = self.parts.load(part.key), self._end(number)
+        frame, end = self.part_store.load(part.key), self._end(number)
         stop = frame.height if end is None else bisect_left(frame["key"], end)
         return frame[bisect_left(frame["key"], self.starts[number]) : stop]
 

@@ -21,11 +21,11 @@ def survey_source(
     source: SourcePages, published: Sequence[WindowPlan], hasher: UrlHasher, options: Options
 ) -> list[WindowPlan]:
     """Return a plan for each of a source's windows. Those among `published` that still hold are not loaded."""
-    objects, shape = source.parts.objects, options.shape_of(source)
+    objects, shape = source.part_store.objects, options.shape_of(source)
     reusable = {
         window.fingerprint: window
         for window in published
-        if window.has_the_same_news(options.fresh_after) and all(map(objects.is_whole, window.object_keys()))
+        if window.has_the_same_news(options.fresh_after) and all(map(objects.is_intact, window.object_keys()))
     }
     fingerprints = [source.fingerprint(number, shape) for number in range(len(source.starts))]
     new = [(number, each) for number, each in enumerate(fingerprints) if each not in reusable]
@@ -56,8 +56,8 @@ def _survey(source: SourcePages, hasher: UrlHasher, options: Options, numbered: 
         first_key=source.starts[number],
         last_key=window.keys[-1] if len(window) else source.starts[number],
         slots=len(window),
-        url_hashes=source.parts.objects.save("hashes", np.concatenate(hashes).tobytes()),
-        url_details=source.parts.objects.save("details", np.concatenate(details).tobytes()),
+        url_hashes=source.part_store.objects.save("hashes", np.concatenate(hashes).tobytes()),
+        url_details=source.part_store.objects.save("details", np.concatenate(details).tobytes()),
         groups=groups,
         oldest_article=dates.filter(dates > options.fresh_after).sort().first(),
         newest_aged_article=dates.filter(dates <= options.fresh_after).sort().last(),

@@ -1,4 +1,4 @@
-"""The commands that list and compare publications."""
+"""The commands that list and compare publications, and upgrade their store."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,6 +51,14 @@ def _show_publications(rows: list[dict[str, Any]]) -> None:
         changes = "+{added:,} -{removed:,} ~{changed:,}".format(**row["changes"]) if row["changes"] else ""
         lines.append([row["number"], row["published_at"], row["urls"], row["files"], changes, ", ".join(notes)])
     table(("number", "published (UTC)", "URLs", "files", "changes", "state"), lines)
+
+
+@app.command()
+def upgrade(site: SiteFile = None) -> None:
+    """Upgrade a store of an older release now, and make it this site's environment's."""
+    site_store = site_store_of(site)
+    pointer = site_store.publications.upgrade()
+    say(f'The store {site_store.store} is in format {pointer.format}, and belongs to "{pointer.environment}".')
 
 
 @app.command()

@@ -171,10 +171,20 @@ class Site(Section):
     def enabled_sources(self, settings: Settings) -> list[str]:
         return [name for name in self.sources if settings.sources == "all" or name in settings.sources]
 
+    def enabled_pairs(self, settings: Settings) -> dict[str, list[str]]:
+        """Return each enabled source, with those of the enabled cultures that it has."""
+        pairs = {}
+        for name in self.enabled_sources(settings):
+            only = set(map(self.culture_named, self.sources[name].cultures))
+            pairs[name] = [culture for culture in self.enabled_cultures(settings) if not only or culture in only]
+        return pairs
+
     @property
     def is_production(self) -> bool:
         return self.environment.strip().lower() == "production"
 
     def is_staging(self, origin: str) -> bool:
-        host = host_of(origin)
-        return not self.is_production or any(fnmatchcase(host, pattern.lower()) for pattern in self.staging_hosts)
+        return not self.is_production or self.is_staging_host(origin)
+
+    def is_staging_host(self, origin: str) -> bool:
+        return any(fnmatchcase(host_of(origin), pattern.lower()) for pattern in self.staging_hosts)

@@ -30,8 +30,9 @@ from sitemap_pipeline.publication.indexes import checked_index_name, extra_sitem
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.records import Record
 from sitemap_pipeline.sources.feed import Reader
-from sitemap_pipeline.sources.parts import Parts
+from sitemap_pipeline.sources.part_store import PartStore
 from sitemap_pipeline.sources.snapshot import Snapshot
+from sitemap_pipeline.validation.summaries import hasher_of
 
 SHARE_BYTES = 128 << 20
 MOST_SHARES = 100
@@ -114,15 +115,15 @@ def plan_files(
 ) -> Manifest:
     """Plan the files of these snapshots, which are given by source and culture, in the planner's three passes."""
     manifest = _manifest_without_files(run, snapshots)
-    sources = {source.name: source for source in source_pages(run.site, run.parts, manifest)}
-    options, published = _options(run, now), _published_plan(run)
+    sources = {source.name: source for source in source_pages(run.site, run.part_store, manifest)}
+    options, published, hasher = _options(run, now), _published_plan(run), hasher_of(manifest)
 
     run.progress("looking for duplicates")
-    surveyed = published.windows if published.hashing == run.hasher.signature else {}
+    surveyed = published.windows if published.hashing == hasher.signature else {}
     plan = SetPlan(
-        hashing=run.hasher.signature,
+        hashing=hasher.signature,
         cultures={name: list(source.cultures) for name, source in sources.items()},
-        windows={n: survey_source(each, surveyed.get(n, []), run.hasher, options) for n, each in sources.items()},
+        windows={n: survey_source(each, surveyed.get(n, []), hasher, options) for n, each in sources.items()},
     )
     plan = find_duplicates(run.objects, sources, plan, published)
 
@@ -160,7 +161,7 @@ def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) 
         plan = SetPlan.load(run.site_store.store, planned.manifest.plan)
         sources = {
             source.name: source.without_duplicates(plan.windows[source.name])
-            for source in source_pages(run.site, run.parts, planned.manifest)
+            for source in source_pages(run.site, run.part_store, planned.manifest)
         }
         rendered = in_parallel(lambda batch: render(sources[batch[0].source], batch, options), batches)
         files = zip(chunks, (data for some in rendered for data in some), strict=True)
@@ -173,7 +174,7 @@ def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) 
 
 def assemble(run: Run, planned: Plan, rendered: Sequence[Rendered]) -> CandidateRef:
     """Write the manifest of a plan whose batches have all been rendered."""
-    run.parts.forget()
+    run.part_store.free_memory()
     by_name = {chunk.name: chunk for some in rendered for chunk in some.chunks}
     chunks = [chunk if chunk.key else by_name[chunk.name] for chunk in planned.manifest.chunks]
     return CandidateRef(
@@ -187,9 +188,9 @@ def assemble(run: Run, planned: Plan, rendered: Sequence[Rendered]) -> Candidate
     )
 
 
-def source_pages(site: Site, parts: Parts, manifest: Manifest) -> list[SourcePages]:
+def source_pages(site: Site, part_store: PartStore, manifest: Manifest) -> list[SourcePages]:
     """Open the pages of each of a set's sources. Language choosers come last, as a culture of their own."""
-    load_snapshot = cache(partial(Snapshot.load, parts.objects.store))
+    load_snapshot = cache(partial(Snapshot.load, part_store.objects.store))
     chooser = chooser_culture(manifest.canonical_origin, manifest.base_path)
     sources = []
     for source, keys in manifest.snapshots.items():
@@ -200,7 +201,7 @@ def source_pages(site: Site, parts: Parts, manifest: Manifest) -> list[SourcePag
             continue
         if chooser.name in first.tallies:
             cultures[chooser.name], snapshots[chooser.name] = chooser, first
-        sources.append(SourcePages(parts, source, cultures, snapshots, site.robots))
+        sources.append(SourcePages(part_store, source, cultures, snapshots, site.robots))
     return sources
 
 
@@ -232,7 +233,7 @@ def _published_plan(run: Run) -> SetPlan:
 
 def _without_lost_key(run: Run, chunk: Chunk) -> Chunk:
     """A reused chunk whose stored bytes are missing or damaged is rendered again."""
-    return chunk if not chunk.key or run.objects.is_whole(chunk.key) else chunk.model_copy(update={"key": ""})
+    return chunk if not chunk.key or run.objects.is_intact(chunk.key) else chunk.model_copy(update={"key": ""})
 
 
 def _news_expires_at(plan: SetPlan) -> int | None:

@@ -44,7 +44,7 @@ def read_source(
     # After a run of only some cultures they have several snapshots, and no one cursor holds for all of them.
     uses_cursor = changes_only and len(published) == 1
     with run.noting_damage():
-        read = source_read(run, source, published[0] if published else None, now=now)
+        read = prepare_read(run, source, published[0] if published else None, now=now)
         snapshot = read.changes_only(reader) if uses_cursor else read.in_full(reader)
         key = run.objects.save("snapshots", snapshot.encode())
     return ReadRef(
@@ -52,8 +52,8 @@ def read_source(
     )
 
 
-def source_read(run: Run, source: str, published: Snapshot | None, *, now: float) -> SourceRead:
-    return SourceRead(run.site, source, run.all_cultures, run.parts, published, run.settings, now, run.progress)
+def prepare_read(run: Run, source: str, published: Snapshot | None, *, now: float) -> SourceRead:
+    return SourceRead(run.site, source, run.all_cultures, run.part_store, published, run.settings, now, run.progress)
 
 
 def complete_reads(run: Run, reads: Sequence[ReadRef], readers: Mapping[str, Reader]) -> list[ReadRef]:
@@ -85,23 +85,26 @@ def snapshots_of(run: Run, reads: Sequence[ReadRef]) -> dict[str, dict[str, str]
 
 
 def demand_usable(run: Run, reads: Sequence[ReadRef]) -> None:
-    """Raise Refused for a read of another run that may not go into this run's set."""
+    """Raise Refused for a read that may not go into this run's set."""
     for read in reads:
-        if read.run_id == run.id:
-            continue
         if read.sequence != run.pointer.sequence:
             raise Refused(f"{_when(read)}, and a run or a restore has finished since. {START_OVER}")
-        if run.site_store.work.refusal(read.sequence, read.run_id).read().refused:
+        if read.run_id != run.id and run.site_store.work.refusal(read.sequence, read.run_id).read().refused:
             raise Refused(f"{_when(read)}, and the gate has refused that read. {START_OVER}")
 
 
 def mark_refused(run: Run, reads: Sequence[ReadRef]) -> None:
+    """Record that a check refused a set with these reads, so that no other run publishes them."""
     for sequence, run_id in {(read.sequence, read.run_id) for read in reads}:
         run.site_store.work.refusal(sequence, run_id).write(Refusal(refused=True))
 
 
 def _adds_nothing(run: Run, read: ReadRef) -> bool:
-    """Tell whether an earlier run's read is the very one that the publication holds."""
+    """Tell whether a read that began from an older pointer is the very one that the publication holds.
+
+    It is then neither refused as outdated nor counted as a new read. After `pages/a` alone was materialized, the chunks
+    are handed that read together with the last ones of all other sources, which are published already.
+    """
     published = run.current.manifest.snapshots.get(read.source, {}) if run.current else {}
     is_published = all(published.get(culture) == read.snapshot for culture in read.cultures)
     return is_published and read.sequence != run.pointer.sequence
@@ -117,7 +120,7 @@ def _is_usable(run: Run, source: str, snapshot_key: str) -> bool:
     """Tell whether a published snapshot is up to date, and all of it is still stored."""
     if not _is_up_to_date(run, source, snapshot_key):
         return False
-    return all(map(run.objects.is_whole, Snapshot.load(run.site_store.store, snapshot_key).object_keys()))
+    return all(map(run.objects.is_intact, Snapshot.load(run.site_store.store, snapshot_key).object_keys()))
 
 
 def _published_snapshots(run: Run, source: str) -> list[Snapshot]:

@@ -1,5 +1,6 @@
 """The last two steps of a generation: the gate, which gives a receipt, and the flip, which demands one."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -67,17 +68,20 @@ def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) ->
 
     # What the builder saw of the store is not trusted either.
     run.objects.look_again(["chunks"])
+    run.objects.listing("chunks")
     inspector = Inspector(run.objects, manifest, site.robots, now=now)
     with run.noting_damage():
         current = run.current.manifest if run.current else None
-        in_files, difference = check_stored(inspector, manifest, current, progress=progress)
+        in_files, difference, unreadable = check_stored(inspector, manifest, current, progress=progress)
+    run.note_damage(unreadable)
     changes = difference.counts if difference else None
     if run.pointer.current is None:
         changes = Changes(added=manifest.urls)
-    guard = DropGuard(site, run.settings, run.pointer.current, run.current, manifest, difference, now)
+    guard = DropGuard(site, run.settings, run.pointer, current, manifest, difference, now)
     dropped = guard.findings()
     findings = [
         *guards.check_rejected(totals),
+        *_check_partial_reads(run, candidate, activity),
         *guards.check_complete(run.site, run.settings, manifest, totals),
         *([] if allow_drop else dropped),
         *in_files,
@@ -95,7 +99,7 @@ def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) ->
             changes=changes,
             highs=[] if allow_drop else guard.next_highs(),
             drop_accepted=bool(dropped),
-            read_at=_whole_reads(run, candidate),
+            read_at=_reads_of_all_cultures(run, candidate),
         )
         key = save(store, "receipts", candidate.sequence, receipt.encode())
         receipt_ref = ReceiptRef(receipt=key, candidate=candidate, changes=changes)
@@ -128,11 +132,6 @@ def publish_set(run: Run, receipt: ReceiptRef) -> bool:
     return is_new
 
 
-def refuse_set(run: Run, candidate: CandidateRef) -> None:
-    """Record that a check outside `check_set` refused a candidate, so that no other run publishes its reads."""
-    mark_refused(run, candidate.reads)
-
-
 def origin_warnings(site: Site, origins: list[str]) -> list[str]:
     if not site.is_production:
         return []
@@ -159,16 +158,25 @@ def _save_ledger(run: Run, candidate: CandidateRef, manifest: Manifest, summarie
     checks = {chunk.key: summaries.checks[chunk.key] for chunk in manifest.chunks if not chunk.news}
     keys = [candidate.manifest, *objects_of(run.site_store.store, manifest)]
     keys += [key for check in checks.values() for key in (check.urls, check.details)]
-    # The chunks were listed before they were read, so a later change to one shows. New objects need a new listing.
+    # An object that this run wrote is in no listing yet. The chunks are the exception: the gate listed them just before
+    # it read them, and keeping that listing means that any later change to one shows.
     objects = run.objects
-    objects.look_again(
-        {folder_of(key) for key in keys if key not in objects.ledger.versions or objects.was_written(key)} - {"chunks"}
-    )
-    versions = {key: objects.versions_in(folder_of(key)).get(key, "") for key in keys}
+    new_keys = [key for key in keys if key not in objects.ledger.versions or objects.was_written(key)]
+    objects.look_again(set(map(folder_of, new_keys)) - {"chunks"})
+    versions = {key: objects.version_of(key) for key in keys}
     return objects.save("ledgers", Ledger(versions=versions, checks=checks).encode())
 
 
-def _whole_reads(run: Run, candidate: CandidateRef) -> dict[str, float]:
+def _check_partial_reads(run: Run, candidate: CandidateRef, activity: dict[str, Activity]) -> Iterator[Finding]:
+    """Judge a read of only some cultures by itself, or the good rows of the other cultures would cover for it."""
+    for read in candidate.reads:
+        if read.source in activity and read.cultures != run.sources[read.source]:
+            tallies = [activity[read.source].by_culture[culture] for culture in read.cultures]
+            worst = max(tallies, key=lambda tally: tally.rejected)
+            yield from guards.check_rejected({read.source: worst})
+
+
+def _reads_of_all_cultures(run: Run, candidate: CandidateRef) -> dict[str, float]:
     """Tell when each source was read, of those that were read for all of their cultures."""
     read_at = {}
     for source, cultures in run.sources.items():

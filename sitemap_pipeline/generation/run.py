@@ -4,23 +4,23 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from sitemap_pipeline.config.loading import demand_known_names
 from sitemap_pipeline.config.settings import SECRET, Settings
 from sitemap_pipeline.config.site import Site
-from sitemap_pipeline.errors import ConfigError, nearest
-from sitemap_pipeline.protocol.cultures import Culture, chooser_culture, resolve_cultures
-from sitemap_pipeline.protocol.url_hashes import UrlHasher
+from sitemap_pipeline.errors import ConfigError, Damaged, nearest
+from sitemap_pipeline.protocol.cultures import Culture, resolve_cultures
 from sitemap_pipeline.publication.indexes import checked_index_name, extra_sitemap_urls
+from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.objects import Objects
-from sitemap_pipeline.publication.pointer import Pointer, Publication
+from sitemap_pipeline.publication.pointer import LogEntry, Pointer
 from sitemap_pipeline.publication.records import DamagedObject, digest_of_json
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Pin
-from sitemap_pipeline.sources import source_read
-from sitemap_pipeline.sources.parts import Parts
+from sitemap_pipeline.sources.part_store import PartStore
 from sitemap_pipeline.sources.readers import reader
-from sitemap_pipeline.validation.guards import enabled_pairs
+from sitemap_pipeline.sources.source_read import recipe_of
 
 Progress = Callable[[str], None]
 
@@ -29,6 +29,13 @@ _SHAPING_SETTINGS = {"canonical_origin", "culture_subdomains", "hreflang", "urls
 
 def _ignore(text: str) -> None:
     """Take a progress message that nobody wants."""
+
+
+class Base(NamedTuple):
+    """The publication that a run builds on."""
+
+    entry: LogEntry
+    manifest: Manifest
 
 
 @dataclass(frozen=True)
@@ -81,17 +88,19 @@ class Run:
     @cached_property
     def sources(self) -> dict[str, list[str]]:
         """Each enabled source, with the enabled cultures that it has."""
-        return enabled_pairs(self.site, self.settings)
+        return self.site.enabled_pairs(self.settings)
 
     @cached_property
-    def current(self) -> Publication | None:
-        """The publication that the run builds on. It is None if there is none, or if it is damaged."""
-        return self.site_store.publications.readable(self.pointer.current)
-
-    @cached_property
-    def known_damage(self) -> list[str]:
-        """The keys of the objects that housekeeping or an earlier run has found damaged."""
-        return self.site_store.work.scrubbed.read().damaged
+    def current(self) -> Base | None:
+        """The publication that the run builds on. It is None if there is none, or if its manifest is damaged."""
+        entry = self.pointer.current
+        if entry is None:
+            return None
+        try:
+            manifest = Manifest.load(self.site_store.store, entry.manifest)
+        except Damaged:
+            return None
+        return Base(entry, manifest)
 
     @cached_property
     def objects(self) -> Objects:
@@ -103,30 +112,29 @@ class Run:
             sequence=self.pointer.sequence,
             ledger=self.site_store.publications.ledger(entry if self.current else None),
             published=published,
-            suspects=self.known_damage,
+            damaged=self.site_store.work.scrubbed.read().damaged,
         )
 
     @cached_property
-    def parts(self) -> Parts:
-        return Parts(self.objects)
+    def part_store(self) -> PartStore:
+        return PartStore(self.objects)
 
-    @cached_property
-    def hasher(self) -> UrlHasher:
-        chooser = chooser_culture(self.settings.canonical_origin or "", self.site.base_path)
-        return UrlHasher([*self.cultures.values(), chooser])
+    def note_damage(self, object_keys: Collection[str]) -> None:
+        """Note objects that turned out to be damaged, so that the next run builds them again whatever a listing says."""
+        if object_keys:
+            scrubbed = self.site_store.work.scrubbed
+            scrubbed.update(lambda old: old.model_copy(update={"damaged": sorted({*old.damaged, *object_keys})}))
 
     @contextmanager
     def noting_damage(self) -> Iterator[None]:
-        """Note an object that turns out to be damaged, so that the next run builds it again whatever a listing says."""
         try:
             yield
         except DamagedObject as error:
-            key = error.object_key
-            self.site_store.work.scrubbed.update(lambda old: old.model_copy(update={"damaged": [*old.damaged, key]}))
+            self.note_damage([error.object_key])
             raise
 
     def source_recipe(self, source: str) -> str:
-        return source_read.recipe(self.site, source, self.all_cultures)
+        return recipe_of(self.site, source, self.all_cultures)
 
     @cached_property
     def recipe(self) -> str:

@@ -8,7 +8,6 @@ from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.publication.pointer import Pointer
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.timeline import is_in_future
-from sitemap_pipeline.validation.guards import enabled_pairs
 
 FIRST_BACK_OFF = 5 * 60
 SHORTEST_INTERVAL = 15 * 60
@@ -43,7 +42,7 @@ def decide(site_store: SiteStore, *, active: str | None, failed_at: Sequence[flo
     last_success = _past(pointer.checked_at, now)
     read_at = {
         source: _past(pointer.read_at.get(source, last_success), now)
-        for source, cultures in enabled_pairs(site_store.site, settings).items()
+        for source, cultures in site_store.site.enabled_pairs(settings).items()
         if cultures
     }
     whole = _whole_run(site_store, pointer, settings, min(read_at.values(), default=last_success))
@@ -52,7 +51,8 @@ def decide(site_store: SiteStore, *, active: str | None, failed_at: Sequence[flo
         if minutes := site_store.site.sources[source].refresh_minutes:
             refreshes[source] = _Due(time + minutes * 60 - TICK_SLACK, f'to refresh the source "{source}"')
     waits = [_restore_hold(pointer, settings, now), _back_off(failed_at, last_success, settings, now)]
-    due = max([min([whole, *refreshes.values()]), *filter(None, waits)])
+    first_wanted = min(whole, *refreshes.values(), key=_time) if refreshes else whole
+    due = max([first_wanted, *filter(None, waits)], key=_time)
     if now < due.at:
         return Decision(False, f"The next run is due at {utc(due.at)}, {due.reason}.", due_at=due.at)
     if now >= whole.at:
@@ -70,6 +70,10 @@ def held_by_restore(site_store: SiteStore) -> str | None:
 
 def utc(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def _time(due: _Due) -> float:
+    return due.at
 
 
 def _past(time: float, now: float) -> float:
@@ -92,7 +96,11 @@ def _whole_run(site_store: SiteStore, pointer: Pointer, settings: Settings, olde
 def _restore_hold(pointer: Pointer, settings: Settings, now: float) -> _Due | None:
     if not pointer.follows_restore:
         return None
-    at = _past(pointer.checked_at, now) + max(RESTORE_HOLD, settings.interval_minutes * 60)
+    hold = max(RESTORE_HOLD, settings.interval_minutes * 60)
+    # Losing the hold would publish the bad set again, so here a clock may be ahead by as much as the hold itself.
+    if pointer.checked_at > now + hold:
+        return None
+    at = pointer.checked_at + hold
     return _Due(at, "because a restore holds until then or until an operator generates")
 
 

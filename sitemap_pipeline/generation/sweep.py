@@ -18,7 +18,8 @@ from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Pointer
 from sitemap_pipeline.publication.records import sequence_of
 from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.publication.work import Swept
+from sitemap_pipeline.publication.timeline import CLOCK_SLACK_SECONDS
+from sitemap_pipeline.publication.work import Swept, pin_key
 from sitemap_pipeline.store import Store
 from sitemap_pipeline.store.base import Listed
 
@@ -44,7 +45,7 @@ def sweep(site_store: SiteStore, *, active: Collection[str] = (), grace: float =
     publications.claim()
     running = {*active, *filter(None, [site_store.lock.holder()])}
     pins = [site_store.work.pin(run_id).read() for run_id in running]
-    cutoff = min([now - grace, *(pin.started_at - 60 for pin in pins if pin.settings)])
+    cutoff = min([now - grace, *(pin.started_at - CLOCK_SLACK_SECONDS for pin in pins if pin.settings)])
 
     # List first: whatever becomes needed meanwhile is then either not listed, or reached from the pointer below.
     listings = in_parallel(partial(_old_objects, site_store.store, cutoff), _OURS, threads=IO_THREADS)
@@ -52,8 +53,9 @@ def sweep(site_store: SiteStore, *, active: Collection[str] = (), grace: float =
     if not old:
         return 0
     pointer = publications.pointer()
-    needed = set(_needed(site_store, pointer))
+    needed = {*_needed(site_store, pointer), *map(pin_key, running)}
     unneeded = [each for each in old if each.key not in needed]
+    # A run may still publish what was written at this sequence. A key that has none is protected by its age alone.
     open_sequence = pointer.sequence
     abandoned = [each for each in unneeded if each.modified < now - ABANDONED_SECONDS]
     if not running and any(sequence_of(each.key) == open_sequence for each in abandoned):

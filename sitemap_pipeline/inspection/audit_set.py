@@ -8,7 +8,7 @@ import polars as pl
 
 from sitemap_pipeline.spill import buckets
 from sitemap_pipeline.validation.findings import Finding
-from sitemap_pipeline.validation.set_checks import check_set
+from sitemap_pipeline.validation.set_checks import check_across_files
 
 # Sites list a page once more in a file for news, for videos or for images. Within a file, a URL has one role.
 _ROLE = pl.coalesce(pl.when(pl.col("news_date").is_not_null()).then(pl.lit("news")), "media").first().over("url")
@@ -44,12 +44,12 @@ class AuditedSet:
 
     def check(self, *, whole: bool) -> Iterator[Finding]:
         """In a set that is not `whole`, an alternate may be listed in a file that was not read."""
-        findings = check_set(self._summaries, pl.read_parquet, expected=self._entries, whole=whole)
+        findings = check_across_files(self._summaries, pl.read_parquet, expected=self._entries, whole=whole)
         if not self._has_roles:
             yield from findings
             return
         yield from (finding for finding in findings if finding.rule != "duplicate")
-        yield from check_set(self._summaries_by_role, _entries_by_role, expected=self._entries)
+        yield from check_across_files(self._summaries_by_role, _entries_by_role, expected=self._entries)
 
     def _summaries(self) -> Iterator[tuple[Path, pl.DataFrame]]:
         for table in self.tables:

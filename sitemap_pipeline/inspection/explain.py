@@ -17,7 +17,7 @@ from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.objects import Objects
 from sitemap_pipeline.publication.pointer import Publication
 from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.sources.parts import Parts
+from sitemap_pipeline.sources.part_store import PartStore
 from sitemap_pipeline.sources.unique_keys import DUPLICATE
 from sitemap_pipeline.validation.scan import HEADER_LINES
 from sitemap_pipeline.validation.summaries import Summaries, published_entries, summaries_in
@@ -121,7 +121,7 @@ def _listings_in(summaries: Summaries, url: str, chunk: Chunk) -> list[_Listing]
 
 def _rows(site_store: SiteStore, manifest: Manifest, origin: str, path: str) -> Iterator[RowReport]:
     site = site_store.site
-    for pages in source_pages(site, Parts(Objects(site_store.store)), manifest):
+    for pages in source_pages(site, PartStore(Objects(site_store.store)), manifest):
         overrides = site.sources[pages.name].overrides if pages.name in site.sources else {}
         yield from RowSearch(pages, overrides, origin, path).rows()
 

@@ -58,7 +58,7 @@ class RowSearch:
 
     def _candidates(self, part: Part) -> list[pl.DataFrame]:
         """For each row with a fitting path, all rows that have its key, with that one marked."""
-        rows = self._pages.parts.load(part.key)
+        rows = self._pages.part_store.load(part.key)
         columns = ["path", *(in_culture("path", culture) for culture in cultures_with("path", rows))]
         fits = rows.select(pl.any_horizontal(pl.col(columns).str.to_lowercase().is_in(self._paths))).to_series()
         return [
@@ -126,7 +126,7 @@ class RowSearch:
 
     def _hiding_rows(self, part: Part, *, culture: Culture) -> list[tuple[str, str]]:
         """The key and path of each row that hides its children in this culture or its fallbacks."""
-        rows = self._pages.parts.load(part.key)
+        rows = self._pages.part_store.load(part.key)
         if "hide_children" not in rows.columns:
             return []
         own = optional(rows, "culture")

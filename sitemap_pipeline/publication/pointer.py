@@ -51,6 +51,13 @@ class LogEntry(Value):
         return bool(self.manifest)
 
 
+class High(Value):
+    """The highest URL counts of one day, for the drop guard."""
+
+    last_seen_at: float
+    counts: Counts
+
+
 class Pointer(Record):
     """The contents of `pointer.json`."""
 
@@ -63,6 +70,8 @@ class Pointer(Record):
     """When a run or a restore last succeeded, whether or not it changed anything."""
     read_at: dict[str, float] = {}
     """When each source was last read for all of its cultures, by a run that succeeded."""
+    highs: list[High] = []
+    """The counts of the earlier publications in the drop guard's window."""
     follows_restore: bool = False
     """Whether no run has succeeded since the last restore."""
 

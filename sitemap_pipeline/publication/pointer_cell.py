@@ -2,6 +2,7 @@
 
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import Conflict, Damaged, Refused
+from sitemap_pipeline.protocol.hosts import unfit_for_crawlers
 from sitemap_pipeline.publication import format_1
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Pointer
@@ -28,18 +29,27 @@ class PointerCell(Cell[Pointer]):
 
     def demand_ownership(self, pointer: Pointer) -> None:
         """Raise Refused unless this site's environment may write to the store."""
-        owner = pointer.environment or self._likely_owner(pointer)
-        if owner != self._environment:
+        if pointer.environment not in (None, self._environment):
             raise Refused(
-                f'The store {self._store} belongs to the environment "{owner}", and this site\'s is '
+                f'The store {self._store} belongs to the environment "{pointer.environment}", and this site\'s is '
                 f'"{self._environment}", so nothing was changed. Give each environment a store of its own.'
             )
+        if pointer.environment is None and (origin := self._public_origin_of_another(pointer)):
+            raise Refused(
+                f"The store {self._store} was written by an older release and has published {origin}, so it may be "
+                f"production's. Nothing was changed. Give each environment a store of its own. If this one is the "
+                f'environment "{self._environment}"\'s own, run `sitemap-pipeline upgrade` once.'
+            )
 
-    def claim(self) -> Pointer:
-        """Return the pointer of a store that is ours. A new store, or one of format 1, becomes ours in format 2."""
+    def claim(self, *, is_confirmed: bool = False) -> Pointer:
+        """Return the pointer of a store that is ours. A new store, or one of format 1, becomes ours in format 2.
+
+        `is_confirmed` is an operator's word that a store which names no environment is this site's.
+        """
 
         def claimed(found: Pointer) -> Pointer:
-            self.demand_ownership(found)
+            if found.environment or not is_confirmed:
+                self.demand_ownership(found)
             if found.environment:
                 return found
             self._store.probe()
@@ -59,15 +69,15 @@ class PointerCell(Cell[Pointer]):
 
         self.update(flipped)
 
-    def _likely_owner(self, pointer: Pointer) -> str:
-        """Format 1 named no owner. A staging site may take such a store only if the published origin is its own."""
+    def _public_origin_of_another(self, pointer: Pointer) -> str | None:
+        """Format 1 named no owner. Return its origin if this site is not production, and that origin looks public."""
         if pointer.current is None or self._site.is_production:
-            return self._environment
+            return None
         try:
-            published = Manifest.load(self._store, pointer.current.manifest).canonical_origin
+            origin = Manifest.load(self._store, pointer.current.manifest).canonical_origin
         except Damaged:
-            return self._environment
-        return self._environment if self._site.settings.canonical_origin in (None, published) else "production"
+            return "a site whose origin cannot be read"
+        return None if self._site.is_staging_host(origin) or unfit_for_crawlers(origin) else origin
 
 
 def moved() -> Conflict:

@@ -39,6 +39,10 @@ class Publications:
         """Return the pointer to plan a write from. This upgrades an older store, and refuses another environment's."""
         return self._pointer_cell.claim()
 
+    def upgrade(self) -> Pointer:
+        """Make a store that names no environment this site's, whatever it has published."""
+        return self._pointer_cell.claim(is_confirmed=True)
+
     def open(self, entry: LogEntry) -> Publication:
         return Publication(entry, Manifest.load(self.store, entry.manifest), Timeline.load(self.store, entry.timeline))
 
@@ -100,8 +104,10 @@ class Publications:
             log, is_new = [entry, *planned.log[1:]], False
         else:
             log, is_new = self._log_with(self._new_entry(planned, current, manifest, receipt, run_id), planned), True
-        read_at = {source: time for source, time in planned.read_at.items() if source in manifest.snapshots}
-        self._pointer_cell.flip(planned, Pointer(log=log, checked_at=self.clock(), read_at=read_at | receipt.read_at))
+        # A source that has no time of its own, as after a restore, is as old as the last success before this one.
+        read_at = {source: planned.read_at.get(source, planned.checked_at) for source in manifest.snapshots}
+        new = Pointer(log=log, checked_at=self.clock(), read_at=read_at | receipt.read_at, highs=receipt.highs)
+        self._pointer_cell.flip(planned, new)
         return is_new
 
     def restorable(self, number: int | None = None) -> Publication:
@@ -154,7 +160,7 @@ class Publications:
             lost_urls = receipt.changes is None or receipt.changes.removed > 0
             changed_at = change_times(current.manifest, current.timeline, manifest, now=now)
             retired = retired_files(current.manifest, current.timeline, manifest, lost_urls=lost_urls, now=now)
-        timeline = Timeline(changed_at=changed_at, retired=retired, highs=receipt.highs)
+        timeline = Timeline(changed_at=changed_at, retired=retired)
         return LogEntry(
             number=planned.current.number + 1 if planned.current else 1,
             published_at=now,
@@ -182,21 +188,24 @@ class Publications:
         """Put an entry at the head of the log, and let go of the publications beyond `keep_publications`.
 
         A restored set counts once, however often it is in the log, so that a restore never pushes out another set.
+        With `keep_publications` at 2, and a star for those that can be restored:
+
+            publish A, publish B    2:B* 1:A*
+            restore                 3:A* 2:B* 1:A*
+            publish C               4:C* 3:A* 2:B 1:A*
         """
         keep = self._settings.current().keep_publications
         kept_sets = {new.built_by}
         log = [new]
         for entry in planned.log:
-            is_another_set = entry.built_by not in kept_sets
             # A damaged publication must not take the place of a good one.
-            is_whole = entry.is_kept and (entry is not planned.current or self.readable(entry) is not None)
-            if is_whole and is_another_set and len(kept_sets) < keep:
+            is_restorable = entry.is_kept and (entry is not planned.current or self.readable(entry) is not None)
+            if is_restorable and entry.built_by not in kept_sets and len(kept_sets) < keep:
                 kept_sets.add(entry.built_by)
                 log.append(entry)
-            elif len(log) < LOG_LENGTH and is_whole and not is_another_set:
-                log.append(entry)
             elif len(log) < LOG_LENGTH:
-                log.append(entry.model_copy(update={"manifest": "", "timeline": "", "ledger": ""}))
+                stays = is_restorable and entry.built_by in kept_sets
+                log.append(entry if stays else entry.model_copy(update={"manifest": "", "timeline": "", "ledger": ""}))
         return log
 
     def _demand_intact(self, manifest: Manifest, consequence: str) -> None:

@@ -1,8 +1,7 @@
 """A receipt is the gate's word that it read exactly one manifest's files and found nothing wrong."""
 
-from sitemap_pipeline.publication.pointer import Changes
+from sitemap_pipeline.publication.pointer import Changes, High
 from sitemap_pipeline.publication.records import Record
-from sitemap_pipeline.publication.timeline import High
 
 
 class Receipt(Record):

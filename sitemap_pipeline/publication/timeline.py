@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 
-from sitemap_pipeline.publication.manifest import Chunk, Counts, Manifest
+from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.records import Record, Value
 
 RETIRED_SECONDS = 3600
@@ -19,19 +19,10 @@ class Retired(Value):
     until: int
 
 
-class High(Value):
-    """The highest URL counts of one day, for the drop guard."""
-
-    last_seen_at: float
-    counts: Counts
-
-
 class Timeline(Record):
     changed_at: dict[str, int] = {}
     """When each file's bytes last changed for crawlers, by its name."""
     retired: list[Retired] = []
-    highs: list[High] = []
-    """The counts of the earlier publications in the drop guard's window."""
 
 
 def is_in_future(time: float, now: float) -> bool:
@@ -50,6 +41,9 @@ def retired_files(old: Manifest, timeline: Timeline, new: Manifest, *, lost_urls
 
     Such a name keeps its bytes while no URL leaves the set. Once one does, the old bytes might list it, so the name
     answers with the new file that took over its keys. If its source and culture have no file left, it ends at once.
+
+    Say that file 2 became thin and joined file 1. If its pages only moved, `-2.xml` goes on as it was for an hour. If
+    some were deleted, `-2.xml` answers with the new `-1.xml`.
     """
     names = {chunk.name for chunk in new.chunks}
     successors: dict[tuple[str, str, bool, str], list[Chunk]] = defaultdict(list)

@@ -91,6 +91,10 @@ class Scrubbed(Record):
     damaged: list[str] = []
 
 
+def pin_key(run_id: str) -> str:
+    return f"pins/{run_id}.json"
+
+
 class Work:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -99,7 +103,7 @@ class Work:
         self.scrubbed = Cell(store, "work/scrubbed.json", Scrubbed())
 
     def pin(self, run_id: str) -> Cell[Pin]:
-        return Cell(self._store, f"pins/{run_id}.json", Pin())
+        return Cell(self._store, pin_key(run_id), Pin())
 
     def refusal(self, sequence: int, run_id: str) -> Cell[Refusal]:
         """Return the mark of a run's refused reads. It is named like an object, and goes once the pointer moves on."""

@@ -8,7 +8,7 @@ from sitemap_pipeline.generation import building, reading, releasing
 from sitemap_pipeline.generation.run import Run, check_settings
 from sitemap_pipeline.generation.sweep import sweep
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.publication.pointer import Publication
+from sitemap_pipeline.publication.pointer import Pointer, Publication
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.serving.policy import Policy
 from sitemap_pipeline.validation.drop_guard import DAY_SECONDS, WINDOW_DAYS, DropGuard
@@ -39,6 +39,8 @@ def _demand_no_drop(run: Run, published: Publication, manifest: Manifest) -> Non
     now = time.time()
     if published.entry.published_at < now - WINDOW_DAYS * DAY_SECONDS:
         return
-    findings = DropGuard(run.site, run.settings, published.entry, published, manifest, None, now).findings()
+    findings = DropGuard(
+        run.site, run.settings, Pointer(log=[published.entry]), published.manifest, manifest, None, now
+    ).findings()
     if findings:
         raise Refused(f"{findings[0].message}. If that is right, run `sitemap-pipeline generate --allow-drop`.")

@@ -8,6 +8,8 @@ from hashlib import blake2b
 
 import polars as pl
 
+from sitemap_pipeline.protocol.xml import timestamp
+from sitemap_pipeline.publication.timeline import CLOCK_SLACK_SECONDS
 from sitemap_pipeline.publication.work import EVERY_CULTURE
 from sitemap_pipeline.sources.frames import as_text
 from sitemap_pipeline.sources.page_columns import optional
@@ -28,7 +30,7 @@ def content_hashes(columns: Sequence[pl.Series]) -> pl.Series:
     return pl.Series(CONTENT_HASH, [blake2b(text, digest_size=8).digest() for text in joined], pl.Binary)
 
 
-def dated(pages: pl.DataFrame, earlier: pl.DataFrame | None, *, now: str) -> pl.DataFrame:
+def dated(pages: pl.DataFrame, earlier: pl.DataFrame | None, *, now: float) -> pl.DataFrame:
     """Give each listed page its time from the `earlier` pages if its content is the same there, and else `now`.
 
     `earlier` is None on a first read.
@@ -40,11 +42,15 @@ def dated(pages: pl.DataFrame, earlier: pl.DataFrame | None, *, now: str) -> pl.
     known = listed.select(*_identity(listed), optional(listed, CHANGED_AT).alias(CHANGED_AT), is_known=True)
     identity = ["row_key", "row_culture", CONTENT_HASH]
     found = pages.select(_identity(pages)).join(known.unique(identity), on=identity, how="left", maintain_order="left")
-    # A time from a clock that was ahead becomes the present.
-    is_new = found["is_known"].is_null() | (found[CHANGED_AT] > now).fill_null(False)
-    changed_at = pl.when(is_new).then(pl.lit(now)).otherwise(found[CHANGED_AT])
+    changed_at = pl.when(found["is_known"].is_null()).then(pl.lit(timestamp(now))).otherwise(found[CHANGED_AT])
     pages = pages.with_columns(pl.when(optional(pages, "left_out").is_null()).then(changed_at).alias(CHANGED_AT))
-    return pages.with_columns(lastmod=pl.coalesce(OWN_LASTMOD, CHANGED_AT))
+    # A time in the future is kept, since this clock may be the wrong one, but it is not served.
+    shown = pl.when(pl.col(CHANGED_AT) <= latest_shown(now)).then(CHANGED_AT)
+    return pages.with_columns(lastmod=pl.coalesce(OWN_LASTMOD, shown))
+
+
+def latest_shown(now: float) -> str:
+    return timestamp(now + CLOCK_SLACK_SECONDS)
 
 
 def undated(pages: pl.DataFrame) -> pl.DataFrame:

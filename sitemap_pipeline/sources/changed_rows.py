@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sitemap_pipeline.sources.frames import as_text
-from sitemap_pipeline.sources.snapshot import Part
+from sitemap_pipeline.sources.snapshot import Part, range_numbers
 from sitemap_pipeline.spill import Hashes
 
 IN_MEMORY_BYTES = 32 << 20
@@ -34,12 +34,6 @@ def row_hashes(rows: pl.DataFrame) -> Hashes:
     hashes = (hashes ^ hashes >> 27) * np.uint64(0x94D049BB133111EB)
     mixed: Hashes = hashes ^ hashes >> 31
     return mixed
-
-
-def range_numbers(parts: Sequence[Part], keys: pl.Series) -> NDArray[np.int64]:
-    """Tell which part's range holds each key. The first range also holds every key below it."""
-    starts = pl.Series([part.first_key for part in parts[1:]], dtype=pl.String)
-    return starts.search_sorted(keys, side="right").to_numpy().astype(np.int64)
 
 
 class _Batch(NamedTuple):

@@ -5,17 +5,13 @@ A full read and a cursor read take the same path, and differ only in what they r
 - a full read replaces each range whose checksum differs, so it also finds deletions;
 - a cursor read replaces the keys that it returned, and keeps the other pages of their ranges.
 
-The pages of the touched ranges are sorted, cut into parts and finished. Finishing applies the rules that need more than
-one row: hidden branches, rows with the same key, and `lastmod_from`. It can be undone, so a stored page can be merged
-again.
+The pages of the touched ranges are sorted, cut into parts and finished. The parent's other parts are kept as they are.
 """
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
-from datetime import timedelta
-from functools import cached_property
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,205 +19,190 @@ import polars as pl
 from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol.url_hashes import hash_signature
-from sitemap_pipeline.protocol.xml import timestamp
 from sitemap_pipeline.sources import change_dates
-from sitemap_pipeline.sources.changed_rows import WaitingRows, range_numbers, row_hashes
+from sitemap_pipeline.sources.changed_rows import WaitingRows, row_hashes
+from sitemap_pipeline.sources.finishing import Finisher, unfinished, without_empty_columns
 from sitemap_pipeline.sources.frames import column_name
-from sitemap_pipeline.sources.page_columns import AHEAD, HIDDEN_IN, optional
 from sitemap_pipeline.sources.pages import Normaliser
 from sitemap_pipeline.sources.part_cutting import cut_into_parts
-from sitemap_pipeline.sources.parts import Parts
-from sitemap_pipeline.sources.snapshot import Part, Snapshot
+from sitemap_pipeline.sources.snapshot import Part, Snapshot, range_numbers
 from sitemap_pipeline.sources.sorting import sorted_by_key, stack
-from sitemap_pipeline.sources.tallies import tally_pages
-from sitemap_pipeline.sources.tree import BELOW_HIDDEN, HIDING_PAGES, HiddenBranches, hiding_pages
-from sitemap_pipeline.sources.unique_keys import DUPLICATE, plain_key, with_unique_keys
+from sitemap_pipeline.sources.tree import HIDING_PAGES, HiddenBranches, hiding_pages
+from sitemap_pipeline.sources.unique_keys import plain_key
 from sitemap_pipeline.spill import Hashes
 
 ROW_HASH = "row_hash"
 """A column of the pages that this read made, until their part is finished. Pages from the parent have none."""
 
+# A cursor reads back for late commits, so most of what it returns is known. Up to this many pages are compared with
+# the parent's first, and a range in which they are all known is left alone.
+FEW_PAGES = 50_000
 
-def date_horizon(now: float) -> str:
-    """Return the latest date that a read accepts at this time."""
-    return timestamp(now + timedelta(days=1).total_seconds())
+
+class Merged(NamedTuple):
+    parts: list[Part]
+    hiding_pages: str | None
+    """The object key of the list of pages that hide their children, if there are any."""
 
 
-@dataclass
 class Merge:
-    """Is used once: call `full_read` or `cursor_read`, which give the new parts, and then `save_hiding_pages`."""
+    """One merge. Call either `full_read` or `cursor_read`, once.
 
-    parts: Parts
-    source: Source
-    normaliser: Normaliser
-    now: float
-    parent: Snapshot | None
-    """The published snapshot, if it has this read's recipe."""
-    dated_parts: Sequence[Part] | None
-    """The published parts whose `lastmod_from` dates carry over. It is None on a first read."""
-    tick: Callable[[], None]
-    """Is called between parts. What it raises stops the merge."""
-    _touched: set[int] = field(default_factory=set)
-    _hiding: list[pl.DataFrame] = field(default_factory=list)
-    _is_full_read: bool = True
+    All of a read's pages must have come before the first part is finished, because a page that hides its children can
+    come after them. The sort sees to that: it gives nothing until it has taken everything.
+    """
 
-    def full_read(self, batches: Iterable[pl.DataFrame]) -> list[Part]:
-        return self._merged(self._of_changed_ranges(batches) if self._old_parts else self._of_all(batches))
+    def __init__(
+        self,
+        source: Source,
+        normaliser: Normaliser,
+        finisher: Finisher,
+        parent: Snapshot | None,
+        tick: Callable[[], None],
+    ) -> None:
+        """`parent` is the published snapshot, if it has this read's recipe. What `tick` raises stops the merge."""
+        self._source, self._normaliser, self._finisher, self._tick = source, normaliser, finisher, tick
+        self._part_store = finisher.part_store
+        self._parent = parent
+        self._old_parts = parent.parts if parent else []
+        self._old_by_first_key = {part.first_key: part for part in self._old_parts}
+        self._old_hiding = pl.DataFrame(schema=HIDING_PAGES)
+        if parent and parent.hiding_pages:
+            self._old_hiding = self._part_store.load(parent.hiding_pages)
+        # These are brought up to date while the read's pages go by.
+        self._touched_ranges: set[int] = set()
+        self._kept_hiding = self._old_hiding
+        self._new_hiding: list[pl.DataFrame] = []
+        self._hidden = self._branches(self._old_hiding)
 
-    def cursor_read(self, batches: Iterable[pl.DataFrame]) -> list[Part]:
-        self._is_full_read = False
-        return self._merged(self._of_changed_keys(batches))
+    def full_read(self, batches: Iterable[pl.DataFrame]) -> Merged:
+        if not self._old_parts:
+            return self._merge((self._pages(rows, row_hashes(rows)) for rows in batches), is_full_read=True)
+        return self._merge(self._pages_of_changed_ranges(batches), is_full_read=True)
 
-    def save_hiding_pages(self) -> str | None:
-        hiding = self._all_hiding_pages
-        if self.parent and hiding.equals(self._old_hiding_pages):
-            return self.parent.hiding_pages
-        return self.parts.save(hiding) if hiding.height else None
+    def cursor_read(self, batches: Iterable[pl.DataFrame]) -> Merged:
+        return self._merge(self._pages_of_changed_keys(batches), is_full_read=False)
 
-    def _merged(self, pages: Iterator[pl.DataFrame]) -> list[Part]:
-        starts = [part.first_key for part in self._old_parts[1:]]
+    def _merge(self, pages: Iterator[pl.DataFrame], *, is_full_read: bool) -> Merged:
         written = []
         with closing(sorted_by_key(self._with_newly_hidden_or_shown(pages))) as frames:
+            cut = cut_into_parts(frames, self._old_parts)
             for part in in_parallel(
-                self._finish, cut_into_parts(frames, starts), threads=self.parts.objects.store.threads
+                partial(self._finish, is_full_read), cut, threads=self._part_store.objects.store.threads
             ):
                 written.append(part)
-                self.tick()
-        kept = [part for number, part in enumerate(self._old_parts) if number not in self._touched]
-        return sorted(kept + written, key=lambda part: part.first_key)
+                self._tick()
+        kept = [part for number, part in enumerate(self._old_parts) if number not in self._touched_ranges]
+        return Merged(sorted(kept + written, key=lambda part: part.first_key), self._save_hiding())
 
-    def _of_all(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        for rows in batches:
-            yield self._pages(rows, row_hashes(rows))
-
-    def _of_changed_ranges(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        assert self.parent
+    def _pages_of_changed_ranges(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         with WaitingRows(self._old_parts) as waiting:
             for rows in batches:
                 if rows.height:
-                    waiting.add(rows, self.normaliser.row_keys(rows))
+                    waiting.add(rows, self._normaliser.row_keys(rows))
                 else:
-                    self.normaliser(rows)  # a missing column is an error even where there is no row
-            are_comparable, horizon = self.parent.hashing == hash_signature(), date_horizon(self.now)
-            self._touched = waiting.differing() | {
-                number
-                for number, part in enumerate(self._old_parts)
-                if not (are_comparable and part.holds_at(horizon) and self.parts.objects.is_whole(part.key))
-            }
-            old = self._old_hiding_pages
-            self._hiding = [old.filter(~np.isin(range_numbers(self._old_parts, old["key"]), list(self._touched)))]
-            for rows, hashes in waiting.replay(self._touched):
-                self.tick()
+                    self._normaliser(rows)  # a missing column is an error even where there is no row
+            outdated = {number for number, part in enumerate(self._old_parts) if not self._still_holds(part)}
+            self._touched_ranges = waiting.differing() | outdated
+            ranges = range_numbers(self._old_parts, self._old_hiding["key"])
+            self._kept_hiding = self._old_hiding.filter(~np.isin(ranges, list(self._touched_ranges)))
+            for rows, hashes in waiting.replay(self._touched_ranges):
+                self._tick()
                 yield self._pages(rows, hashes)
 
-    def _of_changed_keys(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        self._hiding = [self._old_hiding_pages]
-        for rows in batches:
-            pages = self._pages(rows, row_hashes(rows))
-            self._hiding[0] = self._hiding[0].join(pages.select("key"), on="key", how="anti")
+    def _pages_of_changed_keys(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Give the pages that the cursor returned, and then the parent's pages of each range that they touch."""
+        for pages in self._without_known_ranges(self._pages(rows, row_hashes(rows)) for rows in batches):
             if self._old_parts:
-                self._touched.update(np.unique(range_numbers(self._old_parts, pages["key"])).tolist())
+                self._touched_ranges.update(np.unique(range_numbers(self._old_parts, pages["key"])).tolist())
             yield pages
-        yield from map(self._unfinished, sorted(self._touched))
+        yield from map(self._old_pages, sorted(self._touched_ranges))
+
+    def _without_known_ranges(self, all_pages: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        held: list[pl.DataFrame] = []
+        for pages in all_pages:
+            held.append(pages)
+            if not self._old_parts or sum(map(len, held)) > FEW_PAGES:
+                yield from held
+                yield from all_pages
+                return
+        if held:
+            pages = stack(held)
+            by_range = pages.group_by(pl.Series("range", range_numbers(self._old_parts, pages["key"])))
+            groups = [(number, pages) for (number,), pages in by_range]
+            are_known = in_parallel(lambda group: self._has_these_pages(*group), groups)
+            yield from (pages for (_, pages), is_known in zip(groups, are_known, strict=True) if not is_known)
+
+    def _has_these_pages(self, number: int, pages: pl.DataFrame) -> bool:
+        stored = self._part_store.load(self._old_parts[number].key)
+        stored = unfinished(stored.filter(plain_key().is_in(pages["key"].implode())))
+        old, new = without_empty_columns(stored), without_empty_columns(pages.drop(ROW_HASH))
+        return old.schema == new.schema and old.sort(old.columns).equals(new.sort(new.columns))
 
     def _with_newly_hidden_or_shown(self, pages: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """A page that begins or ceases to hide its children can change any range, so then all are finished again."""
         yield from pages
-        if not self._branches.roots.equals(HiddenBranches(self._old_hiding_pages, self._hiding_overrides).roots):
-            others = sorted(set(range(len(self._old_parts))) - self._touched)
-            self._touched.update(others)
-            yield from map(self._unfinished, others)
+        before, self._hidden = self._hidden, self._branches(self._all_hiding())
+        if not self._hidden.roots.equals(before.roots):
+            others = sorted(set(range(len(self._old_parts))) - self._touched_ranges)
+            self._touched_ranges.update(others)
+            yield from map(self._old_pages, others)
 
     def _pages(self, rows: pl.DataFrame, hashes: Hashes) -> pl.DataFrame:
-        pages = self.normaliser(rows).with_columns(pl.Series(ROW_HASH, hashes))
-        if self.source.lastmod_from:
-            columns = self.normaliser.named(rows).select(map(column_name, self.source.lastmod_from))
+        pages = self._normaliser(rows).with_columns(pl.Series(ROW_HASH, hashes))
+        if self._source.lastmod_from:
+            columns = self._normaliser.named(rows).select(map(column_name, self._source.lastmod_from))
             pages = pages.with_columns(change_dates.content_hashes(columns.get_columns()))
-        self._hiding.append(hiding_pages(pages))
+        if self._kept_hiding.height:
+            self._kept_hiding = self._kept_hiding.join(pages.select("key"), on="key", how="anti")
+        self._new_hiding.append(hiding_pages(pages))
         return pages
 
-    def _unfinished(self, number: int) -> pl.DataFrame:
-        """Load the pages of one of the parent's parts, as they were before they were finished."""
-        self.tick()
-        pages = change_dates.undated(self.parts.load(self._old_parts[number].key))
-        pages = pages.drop(pl.selectors.starts_with(f"{HIDDEN_IN}:"))
-        reason = optional(pages, "left_out")
-        return pages.with_columns(plain_key(), left_out=pl.when(~reason.is_in([BELOW_HIDDEN, DUPLICATE])).then(reason))
+    def _old_pages(self, number: int) -> pl.DataFrame:
+        self._tick()
+        return unfinished(self._part_store.load(self._old_parts[number].key))
 
-    def _finish(self, pages: pl.DataFrame) -> Part:
+    def _finish(self, is_full_read: bool, pages: pl.DataFrame) -> Part:
         hashes = pages.get_column(ROW_HASH, default=pl.Series(dtype=pl.UInt64).clear(pages.height))
-        if 0 < hashes.count() < pages.height:
-            is_read = hashes.is_not_null()
-            pages = pages.filter(is_read | ~pages["key"].is_in(pages["key"].filter(is_read).implode()))
-        pages = _without_empty_columns(pages.drop(ROW_HASH, strict=False))
-        pages = with_unique_keys(self._branches.hide(pages))
-        if self.source.lastmod_from:
-            pages = change_dates.dated(pages, self._dated_pages_beside(pages), now=timestamp(self.now))
-        pages = _without_empty_columns(pages)
+        pages = self._finisher.finished(_without_replaced(pages, hashes).drop(ROW_HASH, strict=False), self._hidden)
         old = self._old_by_first_key.get(pages["key"][0])
-        key = self._save(pages, old)
-        checksum: int | None
-        if self._is_full_read and hashes.count():
+        object_key = self._save(pages, old)
+        checksum = None
+        if is_full_read and hashes.count():
             checksum = int(hashes.to_numpy().sum(dtype=np.uint64))
-        else:
-            # A cursor does not give all of a range's rows, so only a part that it left alone keeps its checksum.
-            has_the_same_rows = old and (old.key == key or (not hashes.count() and old.rows == pages.height))
-            checksum = old.checksum if old and has_the_same_rows else None
-        newest = pl.max_horizontal(optional(pages, "lastmod").max(), optional(pages, "news_date").max())
-        newest_date, first_date_ahead = pages.select(newest=newest, ahead=optional(pages, AHEAD).min()).row(0)
-        return Part(
-            key=key,
-            first_key=pages["key"][0],
-            last_key=pages["key"][-1],
-            rows=pages.height,
-            checksum=checksum,
-            tallies=tally_pages(pages),
-            newest_date=newest_date,
-            first_date_ahead=first_date_ahead,
-        )
+        elif old and (old.key == object_key or (not hashes.count() and old.rows == pages.height)):
+            # It has the parent's rows. Where a cursor brought others, the next full read finds the checksum.
+            checksum = old.checksum
+        return self._finisher.describe(pages, object_key, checksum)
 
     def _save(self, pages: pl.DataFrame, old: Part | None) -> str:
         """Another version of Polars may write the same pages as other bytes. They then keep the key that they had."""
-        is_upgraded = self.parent and self.parent.written_by != pl.__version__
-        if old and is_upgraded and self.parts.objects.is_whole(old.key) and self.parts.load(old.key).equals(pages):
+        is_upgraded = self._parent and self._parent.written_by != pl.__version__
+        can_compare = old and is_upgraded and self._part_store.objects.is_intact(old.key)
+        if old and can_compare and self._part_store.load(old.key).equals(pages):
             return old.key
-        return self.parts.save(pages)
+        return self._part_store.save(pages)
 
-    def _dated_pages_beside(self, pages: pl.DataFrame) -> pl.DataFrame | None:
-        if self.dated_parts is None:
-            return None
-        starts = [part.first_key for part in self.dated_parts[1:]]
-        first, last = (bisect_right(starts, pages["key"][at]) for at in (0, -1))
-        return stack([pages.clear(), *(self.parts.load(part.key) for part in self.dated_parts[first : last + 1])])
+    def _still_holds(self, part: Part) -> bool:
+        is_comparable = self._parent is not None and self._parent.hashing == hash_signature()
+        return is_comparable and part.holds_at(self._finisher.now) and self._part_store.objects.is_intact(part.key)
 
-    @cached_property
-    def _old_parts(self) -> list[Part]:
-        return self.parent.parts if self.parent else []
+    def _all_hiding(self) -> pl.DataFrame:
+        return pl.concat([self._kept_hiding, *self._new_hiding]).sort(list(HIDING_PAGES))
 
-    @cached_property
-    def _old_by_first_key(self) -> dict[str, Part]:
-        return {part.first_key: part for part in self._old_parts}
+    def _branches(self, hiding: pl.DataFrame) -> HiddenBranches:
+        return HiddenBranches(hiding, [path for path, each in self._source.overrides.items() if each.hide_children])
 
-    @cached_property
-    def _old_hiding_pages(self) -> pl.DataFrame:
-        if self.parent and self.parent.hiding_pages:
-            return self.parts.load(self.parent.hiding_pages)
-        return pl.DataFrame(schema=HIDING_PAGES)
-
-    @cached_property
-    def _all_hiding_pages(self) -> pl.DataFrame:
-        """It may be asked for only once all rows are read, since a parent page can come after its children."""
-        return pl.concat([pl.DataFrame(schema=HIDING_PAGES), *self._hiding]).sort(list(HIDING_PAGES))
-
-    @cached_property
-    def _hiding_overrides(self) -> list[str]:
-        return [path for path, override in self.source.overrides.items() if override.hide_children]
-
-    @cached_property
-    def _branches(self) -> HiddenBranches:
-        return HiddenBranches(self._all_hiding_pages, self._hiding_overrides)
+    def _save_hiding(self) -> str | None:
+        hiding = self._all_hiding()
+        if self._parent and hiding.equals(self._old_hiding):
+            return self._parent.hiding_pages
+        return self._part_store.save(hiding) if hiding.height else None
 
 
-def _without_empty_columns(pages: pl.DataFrame) -> pl.DataFrame:
-    """Keep the columns that hold anything, in one order, so that the same pages are always the same frame."""
-    return pages.select(sorted(column.name for column in pages if column.count() or column.name == "path"))
+def _without_replaced(pages: pl.DataFrame, hashes: pl.Series) -> pl.DataFrame:
+    """Drop the parent's pages of each key that this read has too. Only this read's pages have a hash."""
+    if hashes.count() in (0, pages.height):
+        return pages
+    is_read = hashes.is_not_null()
+    return pages.filter(is_read | ~pages["key"].is_in(pages["key"].filter(is_read).implode()))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
+from sitemap_pipeline.sources.snapshot import Part
 from sitemap_pipeline.sources.sorting import size_of, stack
 
 PART_ROWS = 50_000
@@ -13,8 +14,9 @@ PART_BYTES = 16 << 20
 SLACK = 1.5
 
 
-def cut_into_parts(frames: Iterable[pl.DataFrame], starts: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """Give parts of bounded size. None crosses one of the sorted `starts`, and none divides the rows of a key."""
+def cut_into_parts(frames: Iterable[pl.DataFrame], old_parts: Sequence[Part]) -> Iterator[pl.DataFrame]:
+    """Give parts of bounded size. None crosses the range of an old part, and none divides the rows of a key."""
+    starts = [part.first_key for part in old_parts[1:]]
     held: pl.DataFrame | None = None
     for frame in frames:
         held = frame if held is None else stack([held, frame])

@@ -4,6 +4,12 @@ Each part covers the keys from its own first one up to the next part's. A later 
 not changed, so two snapshots of a large source usually differ in only a few.
 """
 
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
 from sitemap_pipeline.publication.records import Record, Value
 from sitemap_pipeline.publication.work import EVERY_CULTURE, Tally
 
@@ -17,16 +23,26 @@ class Part(Value):
     checksum: int | None = None
     """The sum of the hashes of the source's rows in its range, modulo 2**64. It is None where that is not known."""
     tallies: dict[str, Tally] = {}
-    newest_date: str | None = None
-    """The newest date that it holds."""
-    first_date_ahead: str | None = None
-    """The earliest date that was left out of it for lying ahead."""
+    holds_from: float | None = None
+    holds_until: float | None = None
+    """A date that lies ahead is left out, so the same rows give these pages only between these two times."""
 
-    def holds_at(self, horizon: str) -> bool:
-        """Tell whether its rows would give the same pages now that dates up to `horizon` are accepted."""
-        return (self.newest_date or "") <= horizon and (
-            self.first_date_ahead is None or horizon < self.first_date_ahead
+    def holds_at(self, now: float) -> bool:
+        return (self.holds_from is None or self.holds_from <= now) and (
+            self.holds_until is None or now < self.holds_until
         )
+
+
+def range_numbers(parts: Sequence[Part], row_keys: pl.Series) -> NDArray[np.int64]:
+    """Tell which part's range holds each key. The first range also holds every key below it."""
+    starts = pl.Series([part.first_key for part in parts[1:]], dtype=pl.String)
+    return starts.search_sorted(row_keys, side="right").to_numpy().astype(np.int64)
+
+
+def ranges_between(parts: Sequence[Part], first_key: str, last_key: str) -> range:
+    """Return the numbers of the parts whose ranges hold the keys from the first to the last."""
+    first, last = range_numbers(parts, pl.Series([first_key, last_key]))
+    return range(first, min(last + 1, len(parts)))
 
 
 class Snapshot(Record):

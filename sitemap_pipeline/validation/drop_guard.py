@@ -19,8 +19,8 @@ from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.publication.manifest import Counts, Manifest
-from sitemap_pipeline.publication.pointer import LogEntry, Publication
-from sitemap_pipeline.publication.timeline import High
+from sitemap_pipeline.publication.pointer import High, Pointer
+from sitemap_pipeline.publication.timeline import is_in_future
 from sitemap_pipeline.validation.differences import Difference, Pair
 from sitemap_pipeline.validation.findings import Finding
 
@@ -56,9 +56,10 @@ class DropGuard:
 
     site: Site
     settings: Settings
-    current_entry: LogEntry | None
-    current: Publication | None
-    """It is None, like `difference`, where the publication is too damaged to read. The entry's counts still hold."""
+    pointer: Pointer
+    """Its current entry and its highs give the earlier counts."""
+    current: Manifest | None
+    """It is None, like `difference`, where the publication is too damaged to read."""
     new: Manifest
     difference: Difference | None
     now: float
@@ -83,7 +84,7 @@ class DropGuard:
         return [drop for drop in found if drop.before >= COUNT_RULE_FROM_URLS and drop.after < drop.before]
 
     def next_highs(self) -> list[High]:
-        """Return the highs for the new publication's timeline: one a day, and none after a loss that was asked for."""
+        """Return the highs for the next pointer: one a day, and none after a loss that was asked for."""
         if any(self._is_switched_off(*pair) for pair in _by_pair(self._before)):
             return []
         by_day: dict[float, tuple[float, Counter[Pair]]] = {}
@@ -107,7 +108,8 @@ class DropGuard:
             return sum(count for (source, _), count in counts.items() if self._own_limit(source) is None)
 
         before = max((total(self._guarded(high.counts)) for high in self._highs), default=0)
-        # URLs that moved are in the new counts already, unless they went to a source with a limit of its own.
+        # URLs that moved are in the new total already, unless they went to a source with a limit of its own. The
+        # set has at least those that moved, wherever they went.
         after = max(total(self._after), total(self._moved))
         limit = self.settings.max_drop_percent
         if before >= COUNT_RULE_FROM_URLS and _is_over(before - after, before, limit):
@@ -141,7 +143,7 @@ class DropGuard:
 
     @cached_property
     def _before(self) -> Counts:
-        return self.current_entry.counts if self.current_entry else {}
+        return self.pointer.current.counts if self.pointer.current else {}
 
     @cached_property
     def _after(self) -> Counter[Pair]:
@@ -153,19 +155,22 @@ class DropGuard:
 
     @cached_property
     def _highs(self) -> list[High]:
-        """The counts within the window. The current publication's hold until now, and so do any from the future."""
-        earlier = self.current.timeline.highs if self.current else []
+        """The counts within the window, of which the current publication's hold until now.
+
+        A high from a clock that was ahead is forgotten, or it would hold until that time had come.
+        """
         start = self.now - WINDOW_DAYS * DAY_SECONDS
-        highs = [High(last_seen_at=min(h.last_seen_at, self.now), counts=h.counts) for h in earlier]
-        return [high for high in highs if high.last_seen_at > start] + [
-            High(last_seen_at=self.now, counts=self._before)
-        ]
+        highs = [h for h in self.pointer.highs if start < h.last_seen_at and not is_in_future(h.last_seen_at, self.now)]
+        return [*highs, High(last_seen_at=self.now, counts=self._before)]
 
     def _guarded(self, counts: Counts) -> Counter[Pair]:
         return Counter({pair: count for pair, count in _by_pair(counts).items() if not self._is_switched_off(*pair)})
 
     def _without_moved(self, counts: Counts) -> Counter[Pair]:
-        """Lower each count by the share of its URLs that moved, and forget a source or culture that has gone."""
+        """Lower each count by the share of its URLs that moved, and forget a source or culture that has gone.
+
+        If 150 of a source's 600 URLs moved to another source, its earlier high of 1,000 becomes 750.
+        """
         before, lowered = _by_pair(self._before), Counter[Pair]()
         for pair, count in _by_pair(counts).items():
             if pair in self._after:
@@ -174,7 +179,7 @@ class DropGuard:
 
     def _is_switched_off(self, source: str, culture: str) -> bool:
         """Tell whether an operator took this source or culture out of the set by saving or resetting a setting."""
-        saved = self.new.saved_scope.keys() | (self.current.manifest.saved_scope.keys() if self.current else set())
+        saved = self.new.saved_scope.keys() | (self.current.saved_scope.keys() if self.current else set())
         if source in self.site.sources and source not in self.new.snapshots and "sources" in saved:
             return True
         return culture in self.site.cultures and culture not in self.new.cultures and "cultures" in saved
@@ -183,7 +188,7 @@ class DropGuard:
         """Tell whether an operator moved this culture's URLs to another host by saving or resetting a setting."""
         if self.current is None or culture not in self.new.cultures:
             return False
-        old = self.current.manifest
+        old = self.current
         is_asked = any(
             old.saved_scope.get(name) != self.new.saved_scope.get(name)
             for name in ("canonical_origin", "culture_subdomains")

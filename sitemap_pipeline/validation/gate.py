@@ -12,7 +12,7 @@ from sitemap_pipeline.validation.changed_entries import changed_entries
 from sitemap_pipeline.validation.differences import Difference, compare
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.inspector import Inspector
-from sitemap_pipeline.validation.set_checks import check_set, unreturned_alternates
+from sitemap_pipeline.validation.set_checks import check_across_files, unreturned_alternates
 from sitemap_pipeline.validation.summaries import Summaries
 
 CHECKS = {
@@ -32,6 +32,8 @@ class StoredCheck(NamedTuple):
     findings: list[Finding]
     difference: Difference | None
     """How the set differs from the current publication. It is None if there is none, or if either is damaged."""
+    unreadable: list[str]
+    """The object keys of the chunks that are missing or damaged."""
 
 
 def check_stored(
@@ -50,13 +52,14 @@ def check_stored(
     difference = None
     if current and all(each.is_readable for each in inspected.values()):
         difference = _difference(summaries, current, manifest, is_known=is_known)
-    if _may_break_a_set_rule(summaries, readable, difference if is_known else None):
+    checked_difference = difference if is_known else None
+    if _may_break_a_set_rule(summaries, readable, checked_difference):
 
         def all_summaries() -> Iterator[tuple[Chunk, pl.DataFrame]]:
             return ((chunk, summaries.of(chunk)) for chunk in readable)
 
-        findings += check_set(all_summaries, inspector.reread, expected=manifest.urls)
-    return StoredCheck(findings, difference)
+        findings += check_across_files(all_summaries, inspector.reread, expected=manifest.urls)
+    return StoredCheck(findings, difference, [each.chunk.key for each in inspected.values() if not each.is_readable])
 
 
 def _difference(summaries: Summaries, current: Manifest, manifest: Manifest, *, is_known: bool) -> Difference | None:
@@ -70,7 +73,10 @@ def _difference(summaries: Summaries, current: Manifest, manifest: Manifest, *, 
 
 
 def _may_break_a_set_rule(summaries: Summaries, chunks: list[Chunk], difference: Difference | None) -> bool:
-    """Look for a repeated URL or an alternate that is not returned. With a difference, only its entries can be one."""
+    """Look for a repeated URL, or an alternate that is not returned.
+
+    Given the difference from a set that has neither, only the entries in that difference are looked at.
+    """
     gained = difference.hashes["gained"] if difference else None
     if len(repeated_urls(summaries.objects, summaries.hash_lists(chunks), candidates=gained)):
         return True

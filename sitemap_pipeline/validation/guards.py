@@ -14,18 +14,11 @@ REJECTED_PERCENT = 5
 SWITCHED_OFF = "its culture is switched off, or is not one of this source's"
 
 
-def enabled_pairs(site: Site, settings: Settings) -> dict[str, list[str]]:
-    """Each enabled source, with the enabled cultures that it has."""
-    cultures = site.enabled_cultures(settings)
-    only = {name: set(map(site.culture_named, source.cultures)) for name, source in site.sources.items()}
-    return {name: [c for c in cultures if not only[name] or c in only[name]] for name in site.enabled_sources(settings)}
-
-
 def check_complete(
     site: Site, settings: Settings, manifest: Manifest, activity: Mapping[str, Tally]
 ) -> Iterator[Finding]:
     lacking = False
-    for source, cultures in enabled_pairs(site, settings).items():
+    for source, cultures in site.enabled_pairs(settings).items():
         if missing := [culture for culture in cultures if culture not in manifest.snapshots.get(source, {})]:
             lacking = True
             message = f'source "{source}" has not been read for {", ".join(missing)} as the site file now describes it'

@@ -85,14 +85,14 @@ class Inspector:
         # News files are small, and what is right in them changes with the time.
         if chunk.news:
             return False
-        if chunk.key not in self.summaries.checks and self._early_key(chunk) in self._objects.versions_in("checks"):
+        if chunk.key not in self.summaries.checks and self._early_key(chunk) in self._objects.listing("checks"):
             early = self._early_check(chunk).read().check
             if early and early.hashing == self.summaries.hasher.signature:
                 self.summaries.checks[chunk.key] = early
         check = self.summaries.checks.get(chunk.key)
         if check is None or check.rules != self._rules_for(chunk):
             return False
-        return self._objects.is_whole(chunk.key) and self.summaries.has(chunk)
+        return self._objects.is_intact(chunk.key) and self.summaries.has(chunk)
 
     def _inspect_in_a_row(self, chunks: Iterable[Chunk]) -> list[Inspected]:
         scanner = Scanner(self._codes)

@@ -23,7 +23,7 @@ _CAME, _LEFT, _COUNT_MASK = 42, 21, (1 << 21) - 1
 _NO_ALTERNATES = pl.lit(0, pl.UInt64).alias("alternates")
 
 
-def check_set(
+def check_across_files(
     summaries: Callable[[], Iterable[tuple[F, pl.DataFrame]]],
     reread: Callable[[F], pl.DataFrame],
     *,

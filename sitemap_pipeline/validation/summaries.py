@@ -44,7 +44,7 @@ class Summaries:
 
     def has(self, chunk: Chunk) -> bool:
         check = self.checks.get(chunk.key)
-        return check is not None and self.objects.is_whole(check.urls) and self.objects.is_whole(check.details)
+        return check is not None and self.objects.is_intact(check.urls) and self.objects.is_intact(check.details)
 
     def save(self, chunk: Chunk, culture: Culture, entries: pl.DataFrame, *, rules: str) -> ChunkCheck:
         """Summarise a chunk's entries. `rules` is a digest of what it passed, or empty."""

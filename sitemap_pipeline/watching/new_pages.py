@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from sitemap_pipeline.errors import Damaged, Refused
+from sitemap_pipeline.generation.reading import mark_refused
 from sitemap_pipeline.generation.references import ReceiptRef
-from sitemap_pipeline.generation.releasing import refuse_set
 from sitemap_pipeline.generation.run import Run
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.publication.ledger import Ledger
@@ -66,7 +66,7 @@ def check_new_pages(run: Run, receipt: ReceiptRef) -> PagesAnswer | None:
         if warning := sample.warning_about(Outcome.NO_ANSWER, Outcome.TURNED_AWAY, Outcome.NOT_REQUESTED):
             warnings.append(warning)
     if problems:
-        refuse_set(run, receipt.candidate)
+        mark_refused(run, receipt.candidate.reads)
     return PagesAnswer(samples, problems, warnings)
 
 

@@ -11,7 +11,7 @@ from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.objects import Objects
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.sources import keys
-from sitemap_pipeline.sources.parts import Parts
+from sitemap_pipeline.sources.part_store import PartStore
 
 
 def row_keys(site_store: SiteStore, manifest: Manifest, source: str, chunk_of: Mapping[str, Chunk]) -> dict[str, str]:
@@ -21,7 +21,7 @@ def row_keys(site_store: SiteStore, manifest: Manifest, source: str, chunk_of: M
         return found
     with suppress(Damaged):
         of_source = manifest.model_copy(update={"snapshots": {source: manifest.snapshots[source]}})
-        (pages,) = source_pages(site_store.site, Parts(Objects(site_store.store)), of_source)
+        (pages,) = source_pages(site_store.site, PartStore(Objects(site_store.store)), of_source)
         for chunk in {chunk.name: chunk for chunk in chunk_of.values()}.values():
             wanted = [url for url, its_chunk in chunk_of.items() if its_chunk.name == chunk.name]
             for window in map(pages.window, pages.numbers_between(chunk.first_key, chunk.last_key)):

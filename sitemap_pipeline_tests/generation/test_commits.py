@@ -6,6 +6,7 @@ import pytest
 
 from sitemap_pipeline.errors import ConfigError, Refused
 from sitemap_pipeline.generation import building, releasing
+from sitemap_pipeline.generation.run import Run
 from sitemap_pipeline_tests.support.crawler import InProcess
 from sitemap_pipeline_tests.support.shop import EN_DE, ITEMS
 
@@ -26,13 +27,28 @@ def test_a_refused_read_does_not_go_out_for_the_cultures_that_were_not_read_agai
     assert shop.manifest.counts() == {"items": {"en": 1000, "de": 1001}}
 
 
+def test_a_read_of_one_culture_is_judged_by_its_own_rejected_rows(shop):
+    shop.site(cultures=EN_DE).ids(range(300)).generate()
+    with pytest.raises(Refused, match="120 of 300 rows rejected"):
+        shop.rows({"id": n, "slug": n if n % 5 > 1 else None} for n in range(300)).generate(cultures=["de"])
+
+
+def test_a_run_that_has_lost_its_pin_cannot_publish_over_a_restore(shop):
+    run = shop.ids([1]).generate().ids([2]).generate().begin()
+    reads = shop.rows(["private"]).read(run)
+    shop.restore()
+    shop.home.store.delete([f"pins/{run.id}.json"])
+    with pytest.raises(Refused, match="a restore has finished since"):
+        building.build_set(Run.begin(shop.home, run.id), reads)
+
+
 def test_a_run_on_a_clock_that_is_ahead_holds_up_no_later_run(shop):
     shop.clock.ahead = 400 * 86_400
     shop.rows(["public", "private"]).generate()
     shop.clock.ahead = 0
     assert shop.rows(["public"]).generate().paths() == ["/p/public"]
     assert shop.home.publications.pointer().current.published_at < shop.clock() + 5
-    assert str(shop.home.publications.current().timeline.changed_at.popitem()[1]) < str(int(shop.clock()) + 5)
+    assert max(shop.home.publications.current().timeline.changed_at.values()) < shop.clock() + 5
     assert InProcess(shop.home)("/sitemap.xml").status_code == 200
 
 

@@ -6,13 +6,14 @@ import polars as pl
 import pytest
 
 from sitemap_pipeline.chunks import rendering
-from sitemap_pipeline.errors import ConfigError, Damaged
+from sitemap_pipeline.errors import ConfigError, Damaged, Refused
 from sitemap_pipeline.generation import building
 from sitemap_pipeline.generation.scrubbing import FEWEST_OBJECTS, scrub
 from sitemap_pipeline.protocol.url_hashes import hash_signature
 from sitemap_pipeline.sources import part_cutting
 from sitemap_pipeline.sources.pages import Normaliser
 from sitemap_pipeline.store.memory import MemoryStore
+from sitemap_pipeline.validation import inspector
 from sitemap_pipeline_tests.support.faults import Hooked, contents
 from sitemap_pipeline_tests.support.shop import EN_DE, Shop
 
@@ -157,6 +158,36 @@ def test_housekeeping_reads_every_object_in_turn(shop):
     assert needed <= {key for operation, key in shop.store.log if operation == "get"}
 
 
+@pytest.mark.parametrize("folder", ["snapshots", "plans", "manifests", "ledgers", "timelines"])
+def test_a_record_that_rots_is_written_again_by_the_next_run(shop, folder):
+    before = shop.stored()
+    rot(shop, next(key for key in contents(shop.store) if key.startswith(f"{folder}/")))
+    assert shop.generate().stored() == before == shop.generate().stored()
+
+
+def test_a_rotten_chunk_that_the_gate_reads_again_is_rebuilt_by_the_next_run(shop, monkeypatch):
+    rot(shop, shop.manifest.chunks[0].key)
+    monkeypatch.setattr(inspector, "RULES_VERSION", -1)
+    with pytest.raises(Refused, match="not what was written"):
+        shop.generate()
+    assert len(shop.generate().paths()) == 200
+
+
+def test_what_a_cursor_reads_back_costs_no_write(shop):
+    shop.site({"incremental": {"cursor": "updated", "lag_seconds": 50}}, cultures=EN_DE, settings={"urls_per_file": 10})
+    assert not shop.generate(changes_only=True).changed and not bulk(shop, "put")
+
+
+@pytest.mark.parametrize("key", [None, " "])
+def test_a_changed_row_without_a_key_leads_to_a_full_read(tmp_path, key):
+    shop = Shop(tmp_path).site(BY_CURSOR).rows([{"id": key, "slug": "old", "updated": 1}]).generate()
+    assert shop.rows([{"id": key, "slug": "new", "updated": 2}]).generate(changes_only=True).paths() == ["/p/new"]
+
+
+def test_a_table_that_was_put_back_to_before_the_cursor_is_read_in_full(shop):
+    assert len(shop.rows(rows(range(80))).generate(changes_only=True).paths()) == 160
+
+
 def test_a_run_that_meets_rot_fails_and_the_next_one_mends_it(shop):
     for key in contents(shop.store):
         if key.startswith("parts/"):
@@ -192,6 +223,14 @@ class TestLastmodFrom:
         self.dates(shop, 0, [{"slug": "a", "hidden": 1}, own])
         assert self.dates(shop, 1, [{"slug": "a", "hidden": 0}, own | {"title": "New"}])["/p/a"] == 0
         assert shop.pages()["/p/own"]["lastmod"] == own["lastmod"]
+
+    def test_a_wrong_clock_or_a_lost_timeline_costs_no_date_and_none_in_the_future_is_served(self, tmp_path):
+        shop, articles = Shop(tmp_path), [{"slug": "a", "body": "New"}]
+        self.dates(shop, 0, [{"slug": "a"}])
+        self.dates(shop, 2, articles)
+        assert self.dates(shop, 1.5, articles) == self.dates(shop, -400, articles) == {"/p/a": None}
+        shop.home.store.delete([each.key for each in shop.home.store.list("timelines/")])
+        assert self.dates(shop, 5, articles) == {"/p/a": 3}
 
     def test_other_columns_invent_no_date_and_a_missing_one_is_an_error(self, tmp_path):
         shop = Shop(tmp_path)

@@ -42,6 +42,22 @@ def test_an_operators_run_ends_the_hold_of_a_restore(shop, due):
     assert due(61).due and not held_by_restore(shop.home)
 
 
+def test_a_restore_on_a_clock_that_is_a_little_ahead_still_holds(shop, due):
+    shop.generate().ids([2]).generate()
+    due(120)
+    shop.restore()
+    assert "a restore holds" in due(0).reason
+
+
+def test_refreshes_after_a_restore_do_not_put_off_the_other_sources_for_ever(shop, due):
+    shop.site(sources={"static": {"pages": ["/"]}, "items": ITEMS | {"refresh_minutes": 2}})
+    shop.generate().ids([2]).generate().restore()
+    for minutes in (1, 30, 59):
+        due(minutes)
+        shop.generate(sources=["items"])
+    assert (due(61).due, due(61).sources) == (True, ())
+
+
 def test_a_time_in_the_future_is_never_waited_for(shop, due):
     due(365 * 1440)
     shop.generate()

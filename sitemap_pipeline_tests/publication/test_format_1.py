@@ -93,9 +93,20 @@ def test_the_indexnow_outbox_survives(shop):
     assert [post["urlList"] for post in posts] == [batch["urls"]]
 
 
-def test_a_staging_site_on_another_origin_cannot_take_it(shop):
+@pytest.mark.parametrize("origin", ["https://staging.example.com", "https://example.com"])
+def test_a_staging_site_takes_one_with_a_public_origin_only_when_an_operator_says_so(shop, origin):
     before, text = contents(shop.home.store), shop.file.read_text()
-    shop.file.write_text(text.replace("https://example.com", "https://staging.example.com") + "environment: staging\n")
-    with pytest.raises(Refused, match='belongs to the environment "production"'):
-        shop.reopen().generate()
+    shop.file.write_text(text.replace("https://example.com", origin) + "environment: staging\n")
+    for action in (shop.reopen().generate, lambda: shop.save(allow_crawling=False)):
+        with pytest.raises(Refused, match=r"may be production's.*sitemap-pipeline upgrade"):
+            action()
     assert contents(shop.home.store) == before
+    assert 'belongs to "staging"' in shop.cli("upgrade").stdout
+    assert shop.restore().manifest.urls == 4
+    shop.file.write_text(text)
+    assert 'belongs to the environment "staging"' in shop.cli("upgrade", status=1).stderr
+
+
+def test_a_staging_site_takes_one_whose_origin_is_a_staging_host(shop):
+    shop.file.write_text(shop.file.read_text() + "environment: staging\nstaging_hosts: [example.com]\n")
+    assert shop.reopen().generate().home.publications.pointer().environment == "staging"

@@ -41,10 +41,12 @@ def test_a_clock_that_was_ahead_does_not_keep_a_high_for_ever(shop):
     shop.clock.ahead = 400 * DAY
     shop.ids(range(1000)).generate().ids(range(550)).generate()
     shop.clock.ahead = 0
-    shop.ids(range(540)).generate().ids(range(300))
-    assert refusal(shop)
-    shop.clock.ahead = 8 * DAY
-    assert not refusal(shop)
+    assert not refusal(shop.ids(range(300))) and refusal(shop.ids(range(200)))
+
+
+def test_a_drop_that_was_accepted_with_no_change_of_the_files_stays_accepted(shop):
+    assert refusal(shop.ids(range(1000)).generate().ids(range(600)).generate().save(max_drop_percent=30))
+    assert not shop.generate(allow_drop=True).changed and not refusal(shop)
 
 
 @pytest.mark.parametrize("how", ["accepted", "restored", "asked for"])

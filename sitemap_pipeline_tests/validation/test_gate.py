@@ -60,7 +60,7 @@ def test_the_next_run_mends_whatever_was_lost(shop, folder, harm):
     for key in [each.key for each in store.list(f"{folder}/")]:
         store.delete([key]) if harm == "delete" else store.put(key, store.get(key).data[:-3] + b"bad")
     assert shop.generate().stored() == before
-    assert shop.written == (2 if folder in ("chunks", "manifests", "timelines") else 0)
+    assert shop.written == (2 if folder in ("chunks", "manifests") else 0)
 
 
 def test_a_set_that_lacks_an_enabled_culture_is_refused(shop):

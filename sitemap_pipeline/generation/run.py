@@ -120,7 +120,7 @@ class Run:
         return PartStore(self.objects)
 
     def note_damage(self, object_keys: Collection[str]) -> None:
-        """Note objects that turned out to be damaged, so that the next run builds them again whatever a listing says."""
+        """Note damaged objects, so that the next run builds them again whatever a listing says."""
         if object_keys:
             scrubbed = self.site_store.work.scrubbed
             scrubbed.update(lambda old: old.model_copy(update={"damaged": sorted({*old.damaged, *object_keys})}))

@@ -10,6 +10,7 @@ from sitemap_pipeline.config.types import AnyCase, Origin, Section
 
 CULTURE_PRESETS = ("interface", "english", "all")
 SECRET = "indexnow_key"
+INDEXNOW_KEY_PATTERN = "[A-Za-z0-9-]{8,128}"
 
 
 def _names_or(*presets: str) -> BeforeValidator:
@@ -26,7 +27,7 @@ def _names_or(*presets: str) -> BeforeValidator:
 def _key(key: str) -> str | None:
     if key in ("", "off"):
         return None
-    if not re.fullmatch("[A-Za-z0-9-]{8,128}", key):
+    if not re.fullmatch(INDEXNOW_KEY_PATTERN, key):
         raise ValueError("must be 8 to 128 letters, digits and dashes, or off")
     return key
 

@@ -37,9 +37,6 @@ def site_store_of(given: list[Path] | None) -> "SiteStore":
     return site_stores[0]
 
 
-home_of, homes_of = site_store_of, site_stores_of
-
-
 def site_instance_of(given: list[Path] | None) -> "SiteInstance":
     """Open the one site together with its Dagster instance. Importing Dagster takes a second."""
     site_store = site_store_of(given)

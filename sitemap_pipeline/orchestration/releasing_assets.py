@@ -121,7 +121,8 @@ def _report_publication(
 ) -> None:
     site_store, outcome = generation.site_store, "published" if is_new else "unchanged"
     generation.reporter.succeed(outcome)
-    if generation.changes_only and not is_new:
+    # The schedule's whole runs stay in the history, changed or not. It is the frequent refreshes that would pile up.
+    if generation.changes_only and not is_new and generation.scope.trigger() != "scheduled":
         generation.reporter.tag({IDLE_TAG: generation.names.tag_value})
     metadata: Metadata = {"Outcome": outcome}
     with suppress(SitemapError):  # the publication stands, whatever the store does now

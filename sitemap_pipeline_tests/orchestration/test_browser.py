@@ -136,4 +136,3 @@ def test_an_operator_needs_nothing_but_the_ui(shop, postgres, bucket, page):
         rows = page.get_by_role("dialog").get_by_role("row")
         words = ["status", "restored.*IndexNow was told", "cancelled", "backfill", "retry", 'relation "items" does not']
         expect(rows).to_contain_text([re.compile(each) for each in words], timeout=60_000)
-        page.screenshot(path="/tmp/dg-try/hist.png")

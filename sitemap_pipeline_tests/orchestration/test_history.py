@@ -149,7 +149,11 @@ def test_a_refresh_reads_one_source_and_is_deleted_early_if_it_found_nothing(sho
         ("refresh", "published"),
     ]
     assert len(dagster_on_disk.history_table()) == 2
-    shop.clock.ahead += 600
+    shop.clock.ahead += 86_400
+    request = dagster_on_disk.tick()
+    whole = dagster_on_disk.materialize(run_config=request.run_config, tags=request.tags)
+    assert (whole.trigger, whole.status) == ("scheduled", "unchanged")
+    dagster_on_disk.generate()
     assert dagster_on_disk.keep_house().runs_deleted == 3
 
 

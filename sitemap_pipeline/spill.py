@@ -1,4 +1,4 @@
-"""Group more hashed records than fit in memory."""
+"""Work on more hashes than fit in memory, by spilling them to temporary files in buckets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,39 +14,63 @@ BUCKET_BYTES = 96 << 20
 
 
 class Buckets:
-    """Records of 64-bit numbers. Those with the same first number come back in the same bucket."""
+    """Takes records of 64-bit numbers with `add`, and gives them back, once, a bucket at a time.
+
+    A record's first number is a hash, whose highest bits choose its bucket. So all records with one hash come back
+    together, and the buckets come in the order of their hashes. Records that fit in one bucket never touch the disk.
+    """
 
     def __init__(self, folder: Path, *, width: int, expected: int) -> None:
+        """Each record has `width` numbers, and at most about `expected` records will be added."""
         self._width = width
-        self._files = [folder / str(number) for number in range(expected * width * 8 // BUCKET_BYTES + 1)]
-        room = expected if len(self._files) == 1 else BUCKET_BYTES // (2 * width * 8)
-        self._held, self._count = np.empty((max(room, 16), width), np.uint64), 0
-        self._spilled = False
+        record_bytes = 8 * width
+        self._files = [folder / str(number) for number in range(expected * record_bytes // BUCKET_BYTES + 1)]
+        room = expected if len(self._files) == 1 else BUCKET_BYTES // (2 * record_bytes)
+        self._held = np.empty((max(room, 16), width), np.uint64)
+        self._count = 0
+        self._has_spilled = False
 
     def add(self, *columns: Hashes) -> None:
+        """Add records that are given as one array for each of their numbers."""
         while len(columns[0]):
             if self._count == len(self._held):
                 self._spill()
-            free = self._held[self._count :][: len(columns[0])]
+            taken = min(len(columns[0]), len(self._held) - self._count)
             for at, column in enumerate(columns):
-                free[:, at] = column[: len(free)]
-            columns, self._count = tuple(column[len(free) :] for column in columns), self._count + len(free)
+                self._held[self._count : self._count + taken, at] = column[:taken]
+            self._count += taken
+            columns = tuple(column[taken:] for column in columns)
 
     def __iter__(self) -> Iterator[Hashes]:
-        """Once only."""
-        if not self._spilled:
-            yield self._take()
+        """Give each bucket as an array with a row for each record."""
+        if not self._has_spilled:
+            yield self._take_held()
             return
         self._spill()
         for path in self._files:
             yield np.fromfile(path, np.uint64).reshape(-1, self._width)
 
-    def _take(self) -> Hashes:
-        records, self._count = self._held[: self._count], 0
+    def repeated(self) -> Hashes:
+        """Return the hashes that were added more than once, sorted."""
+        found = []
+        for records in self:
+            hashes = records[:, 0]
+            hashes.sort()
+            repeats = hashes[1:][hashes[1:] == hashes[:-1]]
+            # A hash that was added three times is among the repeats twice.
+            is_first = np.ones(len(repeats), np.bool_)
+            is_first[1:] = repeats[1:] != repeats[:-1]
+            found.append(repeats[is_first])
+        return np.concatenate(found)
+
+    def _take_held(self) -> Hashes:
+        records = self._held[: self._count]
+        self._count = 0
         return records
 
     def _spill(self) -> None:
-        records, self._spilled = self._take(), True
+        records = self._take_held()
+        self._has_spilled = True
         bucket = (((records[:, 0] >> 32) * len(self._files)) >> 32).astype(np.uint16)
         ends = np.bincount(bucket, minlength=len(self._files)).cumsum()
         groups = np.split(records.take(bucket.argsort(kind="stable"), axis=0), ends[:-1])
@@ -54,25 +78,16 @@ class Buckets:
             with path.open("ab") as file:
                 group.tofile(file)
 
-    def repeated(self) -> Hashes:
-        """The first numbers that were added more than once, sorted."""
-        found = [np.empty(0, np.uint64)]
-        for records in self:
-            hashes = records[:, 0]
-            hashes.sort()
-            again = hashes[1:][hashes[1:] == hashes[:-1]]
-            found.append(again[np.diff(again, prepend=~again[:1]) != 0])
-        return np.concatenate(found)
-
 
 @contextmanager
 def buckets(*, width: int = 1, expected: int) -> Iterator[Buckets]:
+    """Give Buckets in a temporary folder, which goes when the block ends."""
     with TemporaryDirectory(prefix="sitemap-") as folder:
         yield Buckets(Path(folder), width=width, expected=expected)
 
 
 def among(hashes: Hashes, wanted: Hashes) -> NDArray[np.bool_]:
-    """Which hashes are in a sorted array."""
+    """Tell which of the hashes are in the sorted array `wanted`."""
     if not len(wanted):
         return np.zeros(len(hashes), np.bool_)
     found: NDArray[np.bool_] = wanted.take(wanted.searchsorted(hashes), mode="clip") == hashes

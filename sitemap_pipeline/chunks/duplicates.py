@@ -25,6 +25,10 @@ from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.publication.objects import Objects
 from sitemap_pipeline.spill import Hashes
 
+# A page's rank is its source's, its culture's and its window's number and its slot, in one 64-bit number. A site has at
+# most 200 sources and 200 cultures, so each of those fits in 8 bits, which leaves 24 for each of the others.
+_SOURCE_SHIFT, _CULTURE_SHIFT, _WINDOW_SHIFT = 56, 48, 24
+
 
 def find_duplicates(objects: Objects, sources: Mapping[str, SourcePages], plan: SetPlan, published: SetPlan) -> SetPlan:
     """Return the plan with its `repeated_urls`, and with each window's `duplicates`."""
@@ -39,6 +43,12 @@ def find_duplicates(objects: Objects, sources: Mapping[str, SourcePages], plan: 
         return _with_duplicates(plan, {name: [None] * len(windows) for name, windows in plan.windows.items()}, None)
     losers = _Contest(objects, sources, plan, repeated).losers()
     return _with_duplicates(plan, losers, objects.save("hashes", repeated.tobytes()))
+
+
+class _WindowUrls(NamedTuple):
+    source: str
+    first_key: str
+    lists: tuple[HashList, ...]
 
 
 class _Claims(NamedTuple):
@@ -105,7 +115,8 @@ class _Contest:
                 if details is None:
                     details = np.frombuffer(self.objects.load(window.url_details), URL_DETAIL)
                 own = details[each.start + passed[is_repeated]]
-                first_rank = list(self.sources).index(name) << 56 | cultures.index(culture) << 48 | number << 24
+                first_rank = list(self.sources).index(name) << _SOURCE_SHIFT
+                first_rank |= cultures.index(culture) << _CULTURE_SHIFT | number << _WINDOW_SHIFT
                 rank = own["slot"].astype(np.uint64) + np.uint64(first_rank)
                 all_claims.append(_Claims(culture, at[is_repeated], rank, own["check"], own["slot"]))
         return all_claims
@@ -123,10 +134,10 @@ def _hash_lists(window: WindowPlan) -> list[HashList]:
     return lists
 
 
-def _urls_in_order(plan: SetPlan) -> list[tuple[str, str, tuple[HashList, ...]]]:
+def _urls_in_order(plan: SetPlan) -> list[_WindowUrls]:
     """Name each window's URLs. A change to the other values of its pages leaves this as it is."""
     return [
-        (name, window.first_key, tuple(_hash_lists(window)))
+        _WindowUrls(name, window.first_key, tuple(_hash_lists(window)))
         for name, windows in plan.windows.items()
         for window in windows
     ]
@@ -145,7 +156,7 @@ def _has_the_same_slots(plan: SetPlan, published: SetPlan) -> bool:
 def _candidates(objects: Objects, plan: SetPlan, published: SetPlan) -> Hashes | None:
     """Return the hashes of the only URLs that can be repeated, or None if those are too many to be of use."""
     known = set(_urls_in_order(published))
-    new_lists = [each for window in _urls_in_order(plan) if window not in known for each in window[2]]
+    new_lists = [each for urls in _urls_in_order(plan) if urls not in known for each in urls.lists]
     if not published.hashing or sum(each.length for each in new_lists) > MOST_CANDIDATES:
         return None
     earlier = objects.load(published.repeated_urls) if published.repeated_urls else b""

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sitemap_pipeline.parallel import IO_THREADS, in_parallel
 from sitemap_pipeline.protocol.url_hashes import BASE_BITS
@@ -21,7 +22,7 @@ _SIEVE_BITS = 24
 
 
 class HashList(NamedTuple):
-    """A stretch of a stored array of relative hashes. It stands for these URLs under each of the numbered bases."""
+    """A slice of a stored array of relative hashes. It stands for these URLs under each of the numbered bases."""
 
     object_key: str
     start: int
@@ -39,7 +40,7 @@ class Sieve:
         self._is_candidate = np.zeros(1 << _SIEVE_BITS, np.bool_)
         self._is_candidate[candidates >> (64 - _SIEVE_BITS)] = True
 
-    def positions(self, hashes: Hashes) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
+    def positions(self, hashes: Hashes) -> NDArray[np.intp]:
         return np.flatnonzero(self._is_candidate[hashes >> (64 - _SIEVE_BITS)])
 
 
@@ -48,11 +49,12 @@ def repeated_urls(objects: Objects, lists: Sequence[HashList], *, candidates: Ha
 
     `candidates` are the only hashes that can be repeated, or None if nothing is known.
     """
-    if candidates is None or len(candidates) > MOST_CANDIDATES:
-        candidates = _repeated_under_any_base(objects, lists)
-    if candidates is not None and not len(candidates):
-        return candidates
-    sieve = Sieve(candidates) if candidates is not None and len(candidates) <= MOST_CANDIDATES else None
+    few = _if_few(candidates)
+    if few is None:
+        few = _if_few(_repeated_under_any_base(objects, lists))
+    if few is not None and not len(few):
+        return few
+    sieve = None if few is None else Sieve(few)
     with buckets(expected=sum(each.length * len(each.base_numbers) for each in lists)) as seen:
         for each, hashes in loaded(objects, lists):
             passed = hashes[sieve.positions(hashes)] if sieve else hashes
@@ -63,6 +65,11 @@ def repeated_urls(objects: Objects, lists: Sequence[HashList], *, candidates: Ha
 
 def loaded(objects: Objects, lists: Sequence[HashList]) -> Iterator[tuple[HashList, Hashes]]:
     return zip(lists, in_parallel(lambda each: each.load(objects), lists, threads=IO_THREADS), strict=True)
+
+
+def _if_few(candidates: Hashes | None) -> Hashes | None:
+    """Return the candidates if there are few enough for a sieve. None means that any hash may be repeated."""
+    return candidates if candidates is not None and len(candidates) <= MOST_CANDIDATES else None
 
 
 def _repeated_under_any_base(objects: Objects, lists: Sequence[HashList]) -> Hashes | None:

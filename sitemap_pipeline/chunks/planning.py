@@ -45,8 +45,10 @@ def plan_source(
 ) -> PlannedSource:
     """Plan a source whose duplicates are known. Without `published_windows`, no chunk is reused as it is."""
     before = {window.content: window for window in published_windows or []}
-    now = {window.content for window in windows}
-    changed = [each for each in windows if each.content not in before] + [before[each] for each in before.keys() - now]
+    contents = {window.content for window in windows}
+    changed = [each for each in windows if each.content not in before] + [
+        before[each] for each in before.keys() - contents
+    ]
     all_series = _series_of(source, published_chunks, None if published_windows is None else changed, options)
     tasks = [
         _Task(number, [series for series in all_series if series.needs(window)], window.content not in before)

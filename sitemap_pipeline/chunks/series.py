@@ -33,7 +33,8 @@ class Series:
     ) -> None:
         """`blank` has the series' source, culture and place. `changed` holds the windows that came, went or differ.
 
-        Where `changed` is None, the published chunks give only their boundaries and their numbers.
+        Where it is not known what changed, `changed` is None. Every chunk is then cut and rendered again, and the
+        published ones give only their boundaries and their numbers.
         """
         self.blank = blank
         self._published = sorted(published, key=lambda chunk: chunk.first_key)
@@ -51,9 +52,12 @@ class Series:
                 self._untouched += [self._published[at] for at in positions]
 
     def needs(self, window: WindowPlan) -> bool:
-        if self._changed == []:
-            return False
-        return self._may_be_in(window) and any(stretch.overlaps(window) for stretch in self._stretches)
+        is_unchanged = self._changed is not None and not self._changed
+        return (
+            not is_unchanged
+            and self._may_be_in(window)
+            and any(stretch.overlaps(window) for stretch in self._stretches)
+        )
 
     def add(self, window: WindowPlan, rows: Rows) -> None:
         for stretch in self._stretches:
@@ -86,7 +90,7 @@ class Series:
         starts, touched = [chunk.first_key for chunk in self._published[1:]], set[int]()
         for window in self._changed:
             first, last = bisect_right(starts, window.first_key), bisect_right(starts, window.last_key)
-            touched.update(range(first - 1, last + 2))
+            touched.update(range(max(first - 1, 0), min(last + 2, len(self._published))))
         return touched
 
     def _stretch(self, start: int, stop: int, most_urls: int) -> _Stretch:

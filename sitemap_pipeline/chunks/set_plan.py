@@ -1,11 +1,19 @@
-"""What the planner found in each window of a set. It is stored beside the manifest, for the next run to reuse."""
+"""What the planner found in each window of a set. It is stored beside the manifest, for the next run to reuse.
+
+A window holds the pages of about one part. Each of its row keys has a slot, which is one page in every culture:
+
+    slot  key   en      de
+    0     7     /pump   /pumpe
+    1     8     /valve
+    2     9             /hahn
+"""
 
 from sitemap_pipeline.publication.records import Record, Value, digest_of
 from sitemap_pipeline.publication.work import Tally
 
 
 class UrlGroup(Value):
-    """A stretch of a window's URL hashes. Cultures that list the same paths share one."""
+    """A slice of a window's URL hashes. Cultures that list the same paths share one."""
 
     count: int
     cultures: list[str]
@@ -14,7 +22,7 @@ class UrlGroup(Value):
 
 
 class WindowPlan(Value):
-    """One window, which is the stretch of a source's row keys from `first_key` to `last_key`."""
+    """One window, which holds a source's row keys from `first_key` to `last_key`."""
 
     fingerprint: str
     """A digest of the parts behind the window, and of all in the site file and the settings that shapes an entry."""

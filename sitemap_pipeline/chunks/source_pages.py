@@ -1,6 +1,6 @@
 """A source's stored pages, read a window at a time.
 
-A window is the stretch of row keys from the start of one part to the start of the next. Usually all cultures use one
+A window holds the row keys from the start of one part to the start of the next. Usually all cultures use one
 snapshot, and a window is one part. After a run of only some cultures the others still use an older snapshot, and a
 window may then have a piece of a part from each.
 """
@@ -48,14 +48,21 @@ class SourcePages:
         return distinct
 
     def without_duplicates(self, windows: Sequence[WindowPlan]) -> "SourcePages":
+        """Return these pages with windows that know their duplicates, and so leave them out."""
         return replace(self, duplicates={at: each.duplicates for at, each in enumerate(windows) if each.duplicates})
 
     def window(self, number: int) -> Window:
         parts = self._parts_in(number)
         # Cultures whose snapshots share the part share one frame.
-        distinct = {part and part.key: part for part in parts.values()}
-        frame_of = {culture: list(distinct).index(part and part.key) for culture, part in parts.items()}
-        frames = [self._frame(number, part) for part in distinct.values()]
+        frames: list[pl.DataFrame] = []
+        frame_of: dict[str, int] = {}
+        frame_numbers: dict[str | None, int] = {}
+        for culture, part in parts.items():
+            object_key = None if part is None else part.key
+            if object_key not in frame_numbers:
+                frame_numbers[object_key] = len(frames)
+                frames.append(self._frame(number, part))
+            frame_of[culture] = frame_numbers[object_key]
         window = Window(frames, frame_of, self.cultures, self.robots)
         if number in self.duplicates:
             bits = np.frombuffer(self.part_store.objects.load(self.duplicates[number]), np.uint8)

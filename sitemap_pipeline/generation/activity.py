@@ -41,10 +41,15 @@ def activity_of(store: Store, manifest: Manifest) -> dict[str, Activity]:
 def _source_activity(
     snapshots: Mapping[str, Snapshot], windows: Sequence[WindowPlan], urls: Mapping[str, int], lenders: Collection[str]
 ) -> Activity:
-    """Add up what the read and the planner left out. `snapshots` and `urls` are by culture."""
+    """Add up what the read and the planner left out. `snapshots` and `urls` are by culture.
+
+    `lenders` are the cultures that an enabled one falls back to. Their rows are in use even while they are off.
+    """
     if not snapshots:
         return Activity()
-    total = sum((window.left_out for window in windows if window.left_out.left_out), Tally(urls=sum(urls.values())))
+    total = Tally(urls=sum(urls.values()))
+    for window in windows:
+        total += window.left_out
     by_culture = {}
     for culture, snapshot in snapshots.items():
         total += snapshot.tallies.get(culture, Tally())

@@ -15,7 +15,7 @@ FEW_ENTRIES = 100
 
 
 class ChangedEntries(NamedTuple):
-    """The entries of one file that the file of the same name in the other set lacks."""
+    """The entries of one file that may have left the set, or come into it."""
 
     chunk: Chunk
     is_new: bool
@@ -31,7 +31,7 @@ def only_in(ours: Sequence[Chunk], theirs: Sequence[Chunk]) -> list[Chunk]:
 def changed_entries(summaries: Summaries, old: Sequence[Chunk], new: Sequence[Chunk]) -> Iterator[ChangedEntries]:
     """Compare the files that only the old set has with those that only the new one has.
 
-    An edited entry comes on both sides, and so does one that moved to another file.
+    An edited entry comes on both sides. So may an unchanged one, such as one that moved to another file.
     """
     old_by_name = {chunk.name: chunk for chunk in old}
     pairs: list[tuple[Chunk | None, Chunk | None]] = [(old_by_name.pop(chunk.name, None), chunk) for chunk in new]
@@ -44,13 +44,22 @@ def _compare_files(summaries: Summaries, pair: tuple[Chunk | None, Chunk | None]
     old, new = pair
     if old is None or new is None:
         return [ChangedEntries(chunk, chunk is new, summaries.of(chunk)) for chunk in pair if chunk]
-    left, came = summaries.of(old), summaries.of(new)
-    if left.height == came.height:
-        differs = (left["url"] != came["url"]) | (left["text"] != came["text"])
-        left, came = left.filter(differs), came.filter(differs)
+    left, came = _without_those_in_the_same_line(summaries.of(old), summaries.of(new))
     if left.height > FEW_ENTRIES:
-        left_hashes, came_hashes = left["url"] ^ left["text"], came["url"] ^ came["text"]
-        # An entry that the new file has twice cancels only once, so that the duplicate shows.
-        is_shared = came_hashes.is_in(left_hashes.implode()) & came_hashes.is_first_distinct()
-        left, came = left.filter(~left_hashes.is_in(came_hashes.implode())), came.filter(~is_shared)
+        left, came = _without_those_in_any_line(left, came)
     return [ChangedEntries(old, False, left), ChangedEntries(new, True, came)]
+
+
+def _without_those_in_the_same_line(old: pl.DataFrame, new: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Where entries were only edited, none has moved, and comparing line by line is enough."""
+    if old.height != new.height:
+        return old, new
+    differs = (old["url"] != new["url"]) | (old["text"] != new["text"])
+    return old.filter(differs), new.filter(differs)
+
+
+def _without_those_in_any_line(old: pl.DataFrame, new: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    old_hashes, new_hashes = old["url"] ^ old["text"], new["url"] ^ new["text"]
+    # An entry that the new file has twice cancels only once, so that the duplicate shows.
+    is_shared = new_hashes.is_in(old_hashes.implode()) & new_hashes.is_first_distinct()
+    return old.filter(~old_hashes.is_in(new_hashes.implode())), new.filter(~is_shared)

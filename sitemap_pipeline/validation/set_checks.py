@@ -1,10 +1,12 @@
-"""The rules across files: no URL twice, and every alternate returned.
+"""The rules across files: no URL is listed twice, and every alternate is returned.
 
-They work on hashes, in bounded memory. Only when a hash is suspect are the files read again, to confirm and name it.
+They work on the files' summaries, in bounded memory. Only when a hash is suspect are the files read again, to confirm
+the fault and to name its place.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,12 +17,31 @@ from sitemap_pipeline.validation.findings import Finding, for_rows
 
 F = TypeVar("F")
 
-# Enough to show what is wrong, without reading a broken set of any size into memory.
+# This is enough to show what is wrong, without reading a broken set of any size into memory.
 MOST_SUSPECTS = 100_000
 
 # Three counts of links share one 64-bit number, at these shifts.
 _CAME, _LEFT, _COUNT_MASK = 42, 21, (1 << 21) - 1
-_NO_ALTERNATES = pl.lit(0, pl.UInt64).alias("alternates")
+_ENTRY_COLUMNS = {
+    "file": pl.String,
+    "line": pl.UInt32,
+    "loc": pl.String,
+    "links": pl.String,
+    "url": pl.UInt64,
+    "alternates": pl.UInt64,
+}
+
+
+@dataclass(frozen=True)
+class _Files(Generic[F]):
+    summaries: Callable[[], Iterable[tuple[F, pl.DataFrame]]]
+    reread: Callable[[F], pl.DataFrame]
+
+    def entries_where(self, condition: pl.Expr) -> pl.DataFrame:
+        """Return the entries whose hashes meet a condition. A file is read only if its summary has one."""
+        files = [file for file, summary in self.summaries() if _matching(summary, condition).height]
+        found = [_matching(self.reread(file), condition).select(*_ENTRY_COLUMNS) for file in files]
+        return pl.concat(found) if found else pl.DataFrame(schema=_ENTRY_COLUMNS)
 
 
 def check_across_files(
@@ -30,39 +51,42 @@ def check_across_files(
     expected: int,
     whole: bool = True,
 ) -> Iterator[Finding]:
-    """`summaries` gives each file with its summary, and `reread` a file's whole entries, with `file` and the hashes.
-    In a set that is not `whole`, an alternate may be listed in a file that we were not given."""
+    """Check a set of about `expected` entries.
+
+    `summaries` gives each file with its summary, and may be called several times. `reread` gives a file's entries,
+    with `file` and the hashes. In a set that is not `whole`, an alternate may be listed in a file that we lack.
+    """
     with buckets(expected=expected) as seen:
         for _, summary in summaries():
             seen.add(summary["url"].to_numpy())
-        repeated = pl.Series(seen.repeated()[:MOST_SUSPECTS]).implode()
-    whole_set = ((summary, True) for _, summary in summaries())
-    unreturned = pl.Series(unreturned_alternates(whole_set, expected=expected)[:MOST_SUSPECTS])
-    is_repeated, is_unreturned = pl.col("url").is_in(repeated), pl.col("alternates").is_in(unreturned.implode())
-    if not repeated.list.len().item() and not len(unreturned):
+        repeated = seen.repeated()[:MOST_SUSPECTS]
+    unreturned = unreturned_alternates(((each, True) for _, each in summaries()), expected=expected)[:MOST_SUSPECTS]
+    if not len(repeated) and not len(unreturned):
         return
+    files = _Files(summaries, reread)
+    is_repeated = pl.col("url").is_in(pl.Series(repeated).implode())
+    is_unreturned = pl.col("alternates").is_in(pl.Series(unreturned).implode())
+    suspects = files.entries_where(is_repeated | is_unreturned)
 
-    def rows_where(condition: pl.Expr) -> pl.DataFrame:
-        def matching(rows: pl.DataFrame) -> pl.DataFrame:
-            return (rows if "alternates" in rows.columns else rows.with_columns(_NO_ALTERNATES)).filter(condition)
-
-        files = [file for file, summary in summaries() if matching(summary).height]
-        found = [matching(reread(file)).select("file", "line", "loc", "links", "url", "alternates") for file in files]
-        return pl.concat(found) if found else pl.DataFrame()
-
-    suspects = rows_where(is_repeated | is_unreturned)
-    first = pl.format("{}:{}", pl.col("file").first(), pl.col("line").first()).over("loc")
-    again = suspects.filter(is_repeated).with_columns(first=first).filter(~pl.col("loc").is_first_distinct())
+    first_place = pl.format("{}:{}", pl.col("file").first(), pl.col("line").first()).over("loc")
+    again = suspects.filter(is_repeated).with_columns(first=first_place).filter(~pl.col("loc").is_first_distinct())
     yield from for_rows("duplicate", "", again, "{loc} is listed at {first} already")
+
     links = suspects.filter(is_unreturned).with_columns(href=hrefs(pl.col("links"))).explode("href")
     returned = suspects.select("alternates", href="loc")
     one_way = links.join(returned, on=["alternates", "href"], how="anti", maintain_order="left")
-    if not whole and (targets := rows_where(pl.col("url").is_in(one_way["href"].hash().implode()))).height:
+    if not whole:
+        targets = files.entries_where(pl.col("url").is_in(one_way["href"].hash().implode()))
         one_way = one_way.filter(pl.col("href").is_in(targets["loc"].implode()))
-    elif not whole:
-        one_way = one_way.clear()
     one_way = one_way.unique(["loc", "href"], maintain_order=True)
     yield from for_rows("hreflang-return", "", one_way, "{loc} names {href}, which does not list the same alternates")
+
+
+def _matching(entries: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
+    """Filter a summary or a file's entries. One without links has no `alternates` column."""
+    if "alternates" not in entries.columns:
+        entries = entries.with_columns(alternates=pl.lit(0, pl.UInt64))
+    return entries.filter(condition)
 
 
 def unreturned_alternates(changes: Iterable[tuple[pl.DataFrame, bool]], *, expected: int) -> Hashes:
@@ -100,6 +124,7 @@ def _unreturned(records: Hashes) -> Hashes:
 
 
 def hrefs(links: pl.Expr) -> pl.Expr:
+    """Select the URLs that an entry's links name, as a list."""
     characters = {entity: character for character, entity in xml.ENTITIES.items()}
     href = pl.element().str.slice(len(' href="')).str.replace_many(characters)
     return links.str.extract_all(' href="[^"]*').list.eval(href)

@@ -110,7 +110,7 @@ def served(shop):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_history_gives_the_pages_of_one_run_from_nothing(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(part_cutting, "PART_ROWS", 6)
-    monkeypatch.setattr(sorting, "RUN_BYTES", 3000 if seed % 2 else 1 << 20)
+    monkeypatch.setattr(sorting, "LOAD_BYTES", 3000 if seed % 2 else 1 << 20)
     site = {
         "sources": {"static": {"pages": ["/a", "/7"]}, "items": SOURCE, "last": {"pages": ["/b/1", "/de/3"]}},
         "cultures": CULTURES,

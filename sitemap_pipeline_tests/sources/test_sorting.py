@@ -7,8 +7,8 @@ from sitemap_pipeline.sources import keys, sorting
 
 @given(st.lists(st.lists(st.text("abc", max_size=3), max_size=30), max_size=8))
 def test_pages_that_spill_to_disk_come_back_in_order_with_each_key_in_one_frame(monkeypatch, batches):
-    monkeypatch.setattr(sorting, "RUN_BYTES", 300)
-    monkeypatch.setattr(sorting, "BLOCKS_PER_RUN", 4)
+    monkeypatch.setattr(sorting, "LOAD_BYTES", 300)
+    monkeypatch.setattr(sorting, "BLOCKS_PER_LOAD", 4)
     frames = list(sorting.sorted_by_key(pl.DataFrame({"key": batch}, schema={"key": pl.String}) for batch in batches))
     found = [frame["key"].to_list() for frame in frames]
     assert [key for some in found for key in some] == sorted(key for batch in batches for key in batch)

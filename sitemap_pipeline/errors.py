@@ -1,9 +1,13 @@
-"""Expected failures, by what the caller should do. Each message names the cause and holds no secret."""
+"""The failures that we expect, with one class for each thing that the caller should do about them.
+
+Each message names the cause. Secrets and control characters are taken out of it when the error is made.
+"""
 
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_ENDS_OF_SECRET_OPTIONS = "token|secret|signature|credentials?(?:_base64)?|(?:api|access|private|secret)[_-]?key"
 # Each pattern's one group is what stands before the secret.
 _SECRETS = [
     re.compile(pattern, re.IGNORECASE)
@@ -13,15 +17,16 @@ _SECRETS = [
         # A token in the place of the user.
         r"((?:http|ws)s?://)[^/:@\s]+(?=@)",
         # An option of a URL or of a connection string.
-        r"((?:password|passwd|pwd)=)(?:'[^']*'|\{[^}]*\}|[^\s&;]+)",
-        r"([?&;][\w.-]*(?:token|secret|signature|credentials?|(?:api|access|private)[_-]?key)=)[^\s&;]+",
+        r"""((?:password|passwd|passphrase|pwd)=)(?:'[^']*'|"[^"]*"|\{[^}]*\}|[^\s&;]+)""",
+        rf"([?&;](?:sig|[\w.-]*(?:{_ENDS_OF_SECRET_OPTIONS}))=)[^\s&;]+",
     )
 ]
+# These are the control characters but tab and line feed, those that turn text around, and lone surrogates.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class SitemapError(Exception):
-    """A failure that is shown as its message alone, with no traceback."""
+    """This is a failure that is shown as its message alone, with no traceback."""
 
     exit_status = 1
 
@@ -30,19 +35,19 @@ class SitemapError(Exception):
 
 
 class ConfigError(SitemapError):
-    """Mend the site file, a setting or the command line."""
+    """The site file, a setting or the command line is wrong, and must be mended."""
 
     exit_status = 2
 
 
 class RunActive(SitemapError):
-    """Wait for the other run, or cancel it."""
+    """Another run is at work. Wait for it, or cancel it."""
 
     exit_status = 3
 
 
 class SourceError(SitemapError):
-    """Mend the source, or what it reads."""
+    """A source could not be read. Mend the source, or what it reads."""
 
 
 class StoreError(SitemapError):
@@ -54,15 +59,15 @@ class Damaged(StoreError):
 
 
 class Conflict(SitemapError):
-    """Someone else changed it first, and nothing was written. Read it again."""
+    """An object was changed since it was read, so a write to it was turned down. Read it again."""
 
 
 class Refused(SitemapError):
-    """Going on would show crawlers a wrong set."""
+    """The work was stopped, because going on would show crawlers a wrong set of sitemaps."""
 
 
 def without_secrets(text: str) -> str:
-    """The text, with stars for the passwords and tokens of any URLs in it."""
+    """Give the text with stars for the passwords and tokens of any URLs in it."""
     for secret in _SECRETS:
         text = secret.sub(r"\1***", text)
     return text
@@ -74,7 +79,7 @@ def printable(text: str) -> str:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A sentence that suggests what was meant."""
+    """Give a sentence that suggests the known name closest to this one, or else lists all the known names."""
     names = {candidate.lower(): candidate for candidate in known}
     if close := get_close_matches(name.lower(), names, n=1):
         return f'Did you mean "{names[close[0]]}"?'

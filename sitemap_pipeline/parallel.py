@@ -1,4 +1,4 @@
-"""Threads for work that releases the GIL: Polars, lxml, gzip, hashing and the store."""
+"""Runs work on several threads. That helps where it releases the GIL: Polars, lxml, gzip, hashing and the store."""
 
 import os
 from collections import deque
@@ -15,7 +15,10 @@ IO_THREADS = 8
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], *, threads: int = CPU_THREADS) -> Iterator[R]:
-    """Like `map`, in order, and never more than a few items ahead of the consumer."""
+    """Give `work(item)` for each item, in order, as `map` does.
+
+    Unlike `Executor.map`, this takes only a few items more than the caller has had results, so memory stays bounded.
+    """
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[R]] = deque()
     try:

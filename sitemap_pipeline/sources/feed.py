@@ -1,4 +1,13 @@
-"""Rows are read on a thread of their own. Reading then overlaps normalising, and a wait can be cancelled."""
+"""Runs a source's reader on a thread of its own, so that reading overlaps other work and can be cancelled.
+
+A reader is a function that is given a `Feed`, and emits frames of raw rows to it. `batches` runs one:
+
+    def read(feed: Feed) -> None:
+        feed.emit(pl.DataFrame({"path": ["/a", "/b"]}))
+
+    for rows in batches(read, timeout=60, waiting=lambda: None):
+        ...
+"""
 
 import threading
 import time
@@ -14,22 +23,30 @@ from sitemap_pipeline.sources.binary import BinaryColumns
 BATCH_ROWS = 100_000
 BATCH_BYTES = 8 << 20
 
+_NOTHING_YET = object()
+
 
 class Stopped(Exception):
-    """Nobody wants the rest of the rows."""
+    """This is raised inside a reader when nobody wants the rest of its rows."""
 
 
 class Feed:
-    """What a reader writes to."""
+    """A Feed is the short queue between a reader and `batches`. A reader calls `emit`, and may call `on_stop`."""
 
     def __init__(self) -> None:
         self.interrupt: Callable[[], object] = lambda: None
-        """A reader sets this to what stops its query from another thread."""
         self.queue: Queue[pl.DataFrame | BaseException | None] = Queue(maxsize=2)
         self.stopped = threading.Event()
         self.binary_columns = BinaryColumns()
 
+    def on_stop(self, interrupt: Callable[[], object]) -> None:
+        """Say what stops the reader's query from another thread. Call this before the query starts."""
+        self.interrupt = interrupt
+        if self.stopped.is_set():
+            raise Stopped
+
     def emit(self, rows: pl.DataFrame) -> None:
+        """Hand over some rows, with their binary columns as text."""
         self.put(self.binary_columns.as_text(rows))
 
     def put(self, item: pl.DataFrame | BaseException | None) -> None:
@@ -44,7 +61,11 @@ Reader = Callable[[Feed], None]
 
 
 def batches(read: Reader, *, timeout: float, waiting: Callable[[], None]) -> Generator[pl.DataFrame, None, None]:
-    """A reader's rows. `waiting` is called a few times a second while none come, and what it raises stops the read."""
+    """Run a reader and give its rows, or raise what it raised.
+
+    `timeout` limits the seconds spent waiting for rows, and the caller's own work does not count. `waiting` is called a
+    few times a second while no rows come, and what it raises stops the read.
+    """
     feed = Feed()
     reading = threading.Thread(target=_run, args=(read, feed), name="sitemap-reader", daemon=True)
     reading.start()
@@ -53,19 +74,19 @@ def batches(read: Reader, *, timeout: float, waiting: Callable[[], None]) -> Gen
         while not finished:
             began = time.monotonic()
             try:
-                item = feed.queue.get(timeout=0.2)
+                item: object = feed.queue.get(timeout=0.2)
             except Empty:
                 waiting()
-                continue
-            finally:
-                waited += time.monotonic() - began
-                if waited > timeout:
-                    raise SourceError(f"it took over {timeout:g} seconds. Speed it up, or raise its timeout.")
-            finished = not isinstance(item, pl.DataFrame)
-            if isinstance(item, BaseException):
-                raise item
-            if item is not None:
+                item = _NOTHING_YET
+            waited += time.monotonic() - began
+            if waited > timeout:
+                raise SourceError(f"it took over {timeout:g} seconds. Speed it up, or raise its timeout.")
+            if isinstance(item, pl.DataFrame):
                 yield item
+            elif item is not _NOTHING_YET:
+                finished = True
+                if isinstance(item, BaseException):
+                    raise item
     finally:
         feed.stopped.set()
         if not finished:
@@ -75,6 +96,7 @@ def batches(read: Reader, *, timeout: float, waiting: Callable[[], None]) -> Gen
 
 
 def _run(read: Reader, feed: Feed) -> None:
+    """Run the reader, and then queue its error, or None for a good end."""
     with suppress(Stopped):
         try:
             read(feed)

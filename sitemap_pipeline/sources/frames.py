@@ -1,4 +1,4 @@
-"""Turns Python values into columns, and columns into text."""
+"""Turns Python values into Polars columns, and columns of any type into text."""
 
 import json
 import math
@@ -18,12 +18,13 @@ from sitemap_pipeline.errors import SourceError
 from sitemap_pipeline.sources.binary import BinaryColumns
 from sitemap_pipeline.sources.feed import Feed
 
-_NATIVE = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean, date: pl.Date, bytes: pl.Binary}
+_POLARS_TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean, date: pl.Date, bytes: pl.Binary}
 _PANDAS_NULLS = ("NAType", "NaTType")
 _DICTS_PER_BATCH = 20_000
 
 
 def column_names(names: Iterable[str]) -> list[str]:
+    """Give our spelling of each column's name. Two names that are then the same are an error."""
     found = [column_name(name) for name in names]
     if repeated := [name for name, count in Counter(found).items() if count > 1]:
         raise SourceError(f'it has two columns named "{repeated[0]}". Give each its own name.')
@@ -31,35 +32,39 @@ def column_names(names: Iterable[str]) -> list[str]:
 
 
 def from_columns(names: Sequence[str], columns: Iterable[Sequence[Any]]) -> pl.DataFrame:
+    """Make a frame from one sequence of Python values for each name."""
     return pl.DataFrame([_series(name, values) for name, values in zip(names, columns, strict=True)])
 
 
 def emit_dicts(feed: Feed, rows: Iterable[Mapping[str, Any]], *, names: Iterable[str] = ()) -> None:
-    """Emit rows that may each have other keys. `names` are columns even where no row has them."""
-    rows, known = iter(rows), dict.fromkeys(names)
+    """Emit dicts as rows. They may each have other columns, and `names` are columns even where no row has them."""
+    rows = iter(rows)
+    known_names = dict.fromkeys(names)  # a set that keeps its order
     while batch := list(islice(rows, _DICTS_PER_BATCH)):
-        spellings = dict.fromkeys(key for row in batch for key in row)
-        if any(column_name(key) != key for key in spellings):
+        given_names = dict.fromkeys(name for row in batch for name in row)
+        if any(column_name(name) != name for name in given_names):
             batch = [dict(zip(column_names(row), row.values(), strict=True)) for row in batch]
-        known |= dict.fromkeys(map(column_name, spellings))
-        feed.emit(from_columns(list(known), ([row.get(name) for row in batch] for name in known)))
+        known_names |= dict.fromkeys(map(column_name, given_names))
+        feed.emit(from_columns(list(known_names), ([row.get(name) for row in batch] for name in known_names)))
 
 
 def _series(name: str, values: Sequence[Any]) -> pl.Series:
-    kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) == 1:
-        kind = kinds.pop()
-        with suppress(TypeError, OverflowError, ValueError):
-            if kind in _NATIVE:
-                return pl.Series(name, values, dtype=_NATIVE[kind])
-            if kind in (bytearray, memoryview):
+    """Make a column. Values that are all of one type that Polars can hold keep it, and any others become text."""
+    types = set(map(type, values)) - {type(None)}
+    if len(types) == 1:
+        only_type = types.pop()
+        with suppress(TypeError, OverflowError, ValueError):  # such as for a number of over 64 bits
+            if only_type in _POLARS_TYPES:
+                return pl.Series(name, values, dtype=_POLARS_TYPES[only_type])
+            if only_type in (bytearray, memoryview):
                 return _series(name, [None if value is None else bytes(value) for value in values])
-            if kind is datetime and not any(value.tzinfo for value in values if value):
+            if only_type is datetime and not any(value.tzinfo for value in values if value):
                 return pl.Series(name, values, dtype=pl.Datetime("us"))
     return pl.Series(name, [_text(value) for value in values], dtype=pl.String)
 
 
 def _text(value: Any) -> str | None:
+    """Write one Python value as text. Lists and dicts become JSON, and any spelling of "no value" becomes None."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, Enum):
@@ -80,7 +85,7 @@ def _text(value: Any) -> str | None:
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """A column of any type as text, the way that a database's client writes it."""
+    """Write a column of any type as text, the way that a database's client writes it."""
     if values.dtype == pl.Binary:
         return BinaryColumns().as_text(values.to_frame()).to_series()
     if isinstance(values.dtype, pl.Datetime):
@@ -94,11 +99,12 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def _time_as_text(times: pl.Series, *, has_zone: bool) -> pl.Series:
+    """Write times as `2024-03-05 09:00:00.5`, with no needless zeros. One with a zone is in UTC, and ends with Z."""
     if has_zone:
         return _time_as_text(times.dt.convert_time_zone("UTC"), has_zone=False) + "Z"
     return times.dt.strftime("%Y-%m-%d %H:%M:%S%.6f").str.strip_chars_end("0").str.strip_suffix(".")
 
 
 def present(values: pl.Series) -> pl.Series:
-    """The column as trimmed text, with a blank value as null."""
+    """Give the column as trimmed text, with a blank value as null."""
     return as_text(values).str.strip_chars().replace("", None)

@@ -1,4 +1,8 @@
-"""A place in a cursor column: an instant, or a number. Reading back too far is harmless, so doubts go that way."""
+"""A position is how far a read got in a cursor column. It is an instant or a number.
+
+`HighestValue` finds it, and `encode` and `decode` keep it as text between runs. The other functions work out where the
+next read starts. Reading a row twice is harmless and missing one is not, so every doubt moves a position back.
+"""
 
 import math
 from dataclasses import dataclass
@@ -29,50 +33,64 @@ _ISO = (
 
 @dataclass(frozen=True)
 class Number:
-    """A position among ids or Unix times, rounded down."""
+    """A Number is a position among ids or Unix times, rounded down."""
 
     value: int
     is_text: bool
     """Whether the digits came as text."""
 
     def less_lag(self, lag_seconds: float) -> int:
-        """Unix time goes back by that many seconds, and an id by that many ids."""
-        units = [ticks for ticks in _TICKS_PER_SECOND if self.value >= _FIRST_UNIX_SECOND * ticks]
-        return self.value - math.ceil(lag_seconds * max(units, default=1))
+        """Go back by the lag: a Unix time by that many seconds, and an id by that many ids.
+
+        With a lag of 300, the id 1000 gives 700, and 1732000000000 (milliseconds) gives 1731999700000.
+        """
+        possible_units = [ticks for ticks in _TICKS_PER_SECOND if self.value >= _FIRST_UNIX_SECOND * ticks]
+        return self.value - math.ceil(lag_seconds * max(possible_units, default=1))
 
 
 Position = datetime | Number
 
 
 def encode(position: Position) -> str:
+    """Write a position as `time 2024-11-19T10:00:00+00:00`, as `number 7`, or as `digits 7` if it came as text."""
     if isinstance(position, datetime):
         return f"time {position.astimezone(UTC).isoformat()}"
     return f"{'digits' if position.is_text else 'number'} {position.value}"
 
 
 def decode(text: str) -> Position:
+    """Read what `encode` wrote."""
     kind, _, value = text.partition(" ")
     return datetime.fromisoformat(value) if kind == "time" else Number(int(value), is_text=kind == "digits")
 
 
 def less_lag(instant: datetime, lag_seconds: float) -> datetime:
+    """Go back by the lag, but not past the earliest time that counts."""
     return instant - min(timedelta(seconds=lag_seconds), instant - _EARLIEST)
 
 
 def earliest_local_time(instant: datetime, timezone: str) -> datetime:
-    """The lowest time that the zone's clocks show from this instant on. They may be about to go back."""
+    """Give the lowest time that the zone's clocks can show from this instant on, or an earlier one.
+
+    That is the instant's own time, unless the clocks are about to go back. For 02:50, just before they go from 03:00
+    back to 02:00, it is 01:50.
+    """
     zone = ZoneInfo(timezone)
     soon = (instant + LONGEST_CLOCK_CHANGE).astimezone(zone).replace(tzinfo=None)
     return min(instant.astimezone(zone).replace(tzinfo=None), soon - LONGEST_CLOCK_CHANGE)
 
 
 def earliest_day_anywhere(instant: datetime) -> date:
-    """ISO text of this instant or a later one sorts at or after this day, whatever its offset and its separator."""
+    """Give the day that it is at this instant in the zone furthest west. No later time's ISO text sorts before it."""
     return (instant.astimezone(UTC) - _FURTHEST_WEST).date()
 
 
 class HighestValue:
-    """The highest value of a column that is not in the future, whatever order and batches the values come in."""
+    """This finds a column's highest value that is not in the future, whatever order and batches the values come in.
+
+    A value in the future is passed over, since a position there would hide every change until that time. Times without
+    a zone are taken to be in `timezone`.
+    """
 
     def __init__(self, timezone: str, now: datetime) -> None:
         self._zone, self._now = ZoneInfo(timezone), now
@@ -84,6 +102,7 @@ class HighestValue:
         self._has_other_values = False
 
     def position(self) -> Position | None:
+        """Give the position so far. There is none unless the values were all times or all numbers."""
         if self._has_other_values or (self._instant is not None and self._number is not None):
             return None
         if self._number is None:
@@ -91,7 +110,8 @@ class HighestValue:
         # Where some numbers are times, a higher one is a time in the future.
         return Number(min(self._unix_times.values(), default=self._number), self._has_digits_as_text)
 
-    def add(self, position: Position) -> None:
+    def see_position(self, position: Position) -> None:
+        """Take one value into account, such as an earlier read's position."""
         if isinstance(position, Number):
             self._has_digits_as_text |= position.is_text
             self._see_numbers(pl.Series([position.value], dtype=pl.Int128))
@@ -99,6 +119,7 @@ class HighestValue:
             self._instant = max(position, self._instant or position)
 
     def see(self, values: pl.Series) -> None:
+        """Take a batch of the column's values into account."""
         if self._has_other_values or not values.count():
             return
         if values.dtype.is_float():
@@ -113,6 +134,7 @@ class HighestValue:
             self._has_other_values = True
 
     def _see_numbers(self, numbers: pl.Series) -> None:
+        """Note the highest number, and for each unit of Unix time the highest that lies between 2001 and now."""
         highest = numbers.max()
         if not isinstance(highest, int):
             return
@@ -133,9 +155,10 @@ class HighestValue:
         highest = times.filter(times.is_between(_EARLIEST.replace(tzinfo=None), last)).max()
         if isinstance(highest, datetime):
             # A time that the clocks showed twice, or skipped, is taken for the earlier instant.
-            self.add(min(highest.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1)))
+            self.see_position(min(highest.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1)))
 
     def _see_text(self, text: pl.Series) -> None:
+        """Note ISO times and digits. Blanks and zero dates are passed over, and other text spoils the cursor."""
         is_time = text.str.contains(_ISO)
         if not is_time.all():
             others = text.filter(~is_time & ~text.str.contains(_NO_VALUE))
@@ -146,10 +169,14 @@ class HighestValue:
                 self._has_digits_as_text = True
                 self._see_numbers(others.str.replace(r"\..*", "").cast(pl.Int128))
             text = text.filter(is_time)
-        self._see_iso_times(self._contenders(text))
+        self._see_iso_times(self._latest_days(text))
 
-    def _contenders(self, text: pl.Series) -> pl.Series:
-        """The few ISO times that may be the highest. Offsets move a time by less than three days against another."""
+    def _latest_days(self, text: pl.Series) -> pl.Series:
+        """Keep only the ISO times that may be the highest, so that few have to be parsed.
+
+        Text sorts by its local day, and two offsets differ by less than three days. So if the highest text that is
+        surely past starts with 2024-11-18, no text before 2024-11-15 can be a later instant.
+        """
         surely_past = text.filter(text < (self._now - timedelta(days=1)).date().isoformat()).max()
         try:
             first_day = date.fromisoformat(str(surely_past)[:10]) - timedelta(days=3)
@@ -158,6 +185,7 @@ class HighestValue:
         return text.filter(text >= first_day.isoformat()).unique()
 
     def _see_iso_times(self, text: pl.Series) -> None:
+        """Parse ISO times to the second: those without an offset as local times, and the others as instants."""
         parts = text.str.extract_groups(_ISO).struct.unnest()
         second, zone = pl.col("second").fill_null(":00"), pl.col("zone").str.replace("Z|UTC", "+00")
         local = pl.concat_str("day", pl.lit(" "), pl.col("minute").fill_null("00:00"), second)

@@ -1,4 +1,7 @@
-"""Rows from a user's own function, or from the value of a Dagster asset."""
+"""Makes the readers of Python sources: a user's own function, or the value of a Dagster asset.
+
+The site file names a function by a reference such as `pages:products`, which is a module and a name in it.
+"""
 
 import inspect
 import sys
@@ -19,7 +22,7 @@ from sitemap_pipeline.sources.python_values import emit_value
 
 
 def resource_names(site: Site, name: str) -> list[str]:
-    """The Dagster resources that a source's function needs: its parameters without defaults. This imports it."""
+    """Import a source's function, and name the Dagster resources that it needs: its parameters without defaults."""
     reference, folder = _reference(site, name), site.file.parent
     try:
         with _users_code(reference, folder):
@@ -29,17 +32,17 @@ def resource_names(site: Site, name: str) -> list[str]:
 
 
 def function_reader(site: Site, name: str, resources: Mapping[str, object]) -> Reader:
-    """A reader that calls a source's function with each of these resources that it has a parameter for."""
+    """Make a reader that calls a source's function with each of these resources that it has a parameter for."""
     return partial(_read_function, site=site, name=name, resources=resources)
 
 
 def value_reader(value: object) -> Reader:
-    """A reader of an asset's value: a data frame, an Arrow table, a list of dicts, or a dict of those by partition."""
+    """Make a reader of an asset's value: a frame, an Arrow table, a list of dicts, or a dict of those by partition."""
     return partial(_read_value, value=value)
 
 
 def only_in_dagster(site: Site, name: str, needs: str) -> ConfigError:
-    """The error for a source that needs something of a Dagster project, such as `the asset warehouse/products`."""
+    """Make the error for a source that `needs` something of a Dagster project, such as `the asset shop/products`."""
     return ConfigError(
         f'{site.where("sources", name)}: source "{name}" needs {needs}, which only your Dagster project can give it. '
         "Run the job from Dagster."
@@ -66,7 +69,7 @@ def _read_value(feed: Feed, value: object) -> None:
 
 @contextmanager
 def _users_code(label: str, folder: Path | None) -> Iterator[None]:
-    """Turns an exception into a message, with the last line that ran in the site's folder."""
+    """Turn any exception into a SourceError that starts with `label`, and names the last line run in `folder`."""
     try:
         yield
     except (SitemapError, Stopped):
@@ -79,7 +82,7 @@ def _users_code(label: str, folder: Path | None) -> Iterator[None]:
 
 
 def _is_users_file(file: Path, folder: Path) -> bool:
-    """The site's folder often holds a virtual environment too."""
+    """Tell whether a file is the user's own. The site's folder often holds a virtual environment too."""
     return file.is_relative_to(folder) and "site-packages" not in file.parts
 
 
@@ -96,7 +99,7 @@ def _function(reference: str, folder: Path) -> Callable[..., object]:
 
 
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
-    """The parameters that have a name of their own, which `*args` and `**kwargs` do not."""
+    """Give the parameters that have a name of their own, which `*args` and `**kwargs` do not."""
     parameters = inspect.signature(function).parameters.values()
     return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
@@ -115,6 +118,7 @@ def _module(name: str, folder: Path) -> ModuleType:
     if getattr(sys.modules.get(name), "__file__", None) == spec.origin:
         return sys.modules[name]
     module = module_from_spec(spec)
+    # If another module has this name already, it keeps it, and this one stays unlisted.
     sys.modules.setdefault(name, module)
     try:
         spec.loader.exec_module(module)

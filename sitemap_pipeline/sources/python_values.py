@@ -1,4 +1,4 @@
-"""What Python code hands over as rows: dicts, pandas and Polars frames, and anything that speaks Arrow."""
+"""Emits what Python code hands over as rows: dicts, pandas and Polars frames, and anything that speaks Arrow."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +16,7 @@ def emit_value(feed: Feed, value: object, giver: str) -> None:
     """Emit a table, or each of a series of dicts and tables. `giver` names where it came from, for messages."""
     if _is_table(value):
         for frame in _frames(value):
+            # An empty frame is emitted too, since it has the columns.
             for start in range(0, max(frame.height, 1), BATCH_ROWS):
                 feed.emit(frame.slice(start, BATCH_ROWS))
     elif isinstance(value, Mapping):
@@ -42,12 +43,12 @@ def _is_table(value: object) -> bool:
 
 
 def _is_pandas(value: object) -> bool:
-    """pandas is no dependency of ours. Whoever made one of its frames has imported it."""
+    """Tell whether this is a pandas frame, without importing pandas. Whoever made such a frame has imported it."""
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
 
 
 def _frames(table: Any) -> Iterator[pl.DataFrame]:
-    """A table as Polars frames, with our spelling of its columns' names. A stream is not held in memory."""
+    """Give a table as Polars frames, with our spelling of its columns' names. A stream is not held in memory."""
     frames: Iterable[pl.DataFrame]
     if _is_pandas(table):
         frames = [_from_pandas(table)]
@@ -71,7 +72,7 @@ def _from_arrow_stream(table: Any) -> Iterator[pl.DataFrame]:
 
 
 def _from_pandas(table: Any) -> pl.DataFrame:
-    """A named index becomes a column. Columns of Python objects may mix types, which Arrow would refuse."""
+    """Convert a pandas frame, with a named index as a column. It goes by columns, as Arrow refuses mixed types."""
     if index_names := [name for name in table.index.names if name is not None and name not in table.columns]:
         table = table.reset_index(index_names)
     columns = []

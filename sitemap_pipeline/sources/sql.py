@@ -1,4 +1,4 @@
-"""Rows from any database that SQLAlchemy has a driver for: read-only, streamed, in one query."""
+"""Reads a SQL source's rows from any database that SQLAlchemy has a driver for. `databases/` has the dialects."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +13,7 @@ from sitemap_pipeline.sources.databases.duckdb import DuckDB
 from sitemap_pipeline.sources.databases.mariadb import MariaDB
 from sitemap_pipeline.sources.databases.postgres import Postgres
 from sitemap_pipeline.sources.databases.sqlite import SQLite
-from sitemap_pipeline.sources.databases.statements import one_statement
+from sitemap_pipeline.sources.databases.statements import Syntax, one_statement
 from sitemap_pipeline.sources.feed import Feed, Stopped
 
 _DIALECTS: dict[str, type[Database]] = {
@@ -25,20 +25,19 @@ _DIALECTS: dict[str, type[Database]] = {
 
 
 def database_address(site: Site, name: str) -> str:
-    """The database's address with its user and options, but no secret. A file's path is as the site file wrote it."""
+    """Give the database's URL with its user and options, but no secret. A file's path stays as it was written."""
     return public_address(database_url(site, name))
 
 
-def is_copied(site: Site, source: str) -> bool:
-    if not site.sources[source].is_sql:
-        return False
-    return database_url(site, site.database_of(source)).drivername == "postgresql+psycopg2"
+def usual_syntax(site: Site, name: str) -> Syntax:
+    """Give the syntax that this database has unless its settings change it. This does not connect."""
+    return _dialect(database_url(site, name)).syntax
 
 
 def read_query(feed: Feed, site: Site, database: str, query: str, *, batch_size: int) -> None:
     """Emit all of the query's rows. `database` is a name from the site file."""
     with connect(site, database) as opened:
-        feed.interrupt = opened.interrupt
+        feed.on_stop(opened.interrupt)
         with closing(opened.read_all(one_statement(query, opened.syntax), batch_size=batch_size)) as frames:
             for frame in frames:
                 feed.emit(frame)
@@ -46,12 +45,12 @@ def read_query(feed: Feed, site: Site, database: str, query: str, *, batch_size:
 
 @contextmanager
 def connect(site: Site, name: str) -> Iterator[Database]:
-    """A connection that cannot write, and whose errors name the database and hide its secrets."""
+    """Open a connection that cannot write. Any error in the `with` names the database, and hides its secrets."""
     url = database_url(site, name)
     database = None
     failed = f'database "{name}" could not be reached'
     try:
-        database = _DIALECTS.get(url.get_backend_name(), Database)(url, site.file.parent)
+        database = _dialect(url)(url, site.file.parent)
         database.open()
         failed = f'its query failed on database "{name}"'
         yield database
@@ -70,8 +69,12 @@ def connect(site: Site, name: str) -> Iterator[Database]:
                 database.close()
 
 
+def _dialect(url: sa.URL) -> type[Database]:
+    return _DIALECTS.get(url.get_backend_name(), Database)
+
+
 def _cause(error: Exception, url: sa.URL) -> str:
-    """The driver's message on one line, without its picture of the query."""
+    """Give the driver's message on one line, without its picture of the query."""
     message = hide_secrets(str(error), url).split("\nLINE ")[0]
     if isinstance(error, UnicodeError):
         # Its message quotes a character, which may be the password's.

@@ -1,4 +1,4 @@
-"""The small optional values of a page. Each reader gives the value in normal form, or None if it is not valid."""
+"""Reads a page's small optional values. Each function gives its text in normal form, or None if it is not valid."""
 
 import re
 from decimal import Decimal
@@ -15,10 +15,12 @@ _FLAGS = {
 
 
 def changefreq(text: str) -> str | None:
+    """Read one of the protocol's frequencies, in any case."""
     return text.lower() if text.lower() in FREQUENCIES else None
 
 
 def decimal(text: str, *, most: int) -> str | None:
+    """Read a number from 0 to `most`. `,50` and `5e-1` both give `0.5`, and `1` gives `1.0`."""
     if not re.fullmatch(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE]-?[0-9]{1,2})?", text):
         return None
     number = Decimal(text.replace(",", "."))
@@ -29,9 +31,10 @@ def decimal(text: str, *, most: int) -> str | None:
 
 
 def priority(text: str) -> str | None:
+    """Read a number from 0 to 1."""
     return decimal(text, most=1)
 
 
 def flag(text: str) -> str | None:
-    """A spelling of true or false, as `yes` or `no`. A 0 or a 1 may come as a byte, or with zeros before it."""
+    """Read a spelling of true or false as `yes` or `no`. A 0 or a 1 may come as a byte, or with zeros before it."""
     return _FLAGS.get(re.sub(r"^0+(?=[01]$)", "", text.lower()))

@@ -1,22 +1,31 @@
-"""Writes a page's videos as XML in the schema's order. Their shape is too loose for columns, so it goes row by row."""
+"""Turns the JSON of a page's `videos` column into XML, with each video's tags in the schema's order.
+
+    [{"title": "Pumps", "description": "How to", "thumbnail_loc": "/t.jpg", "content_loc": "/v.mp4"}]
+
+gives one `<video:video>` element. A tag that is not valid is left out, and so is a video that then lacks a required
+tag. The shape of the JSON is too loose for columns, so this goes row by row.
+"""
 
 import json
 import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sitemap_pipeline.protocol import dates, limits, urls, xml
 from sitemap_pipeline.sources import values
 from sitemap_pipeline.sources.images import NOTHING, without_dot_segments
 
-MAX_VIDEOS = 100
-MAX_JSON = 1 << 20
-MAX_XML = 1 << 20
+_MOST_VIDEOS = 100
+_LONGEST_JSON = 1 << 20
+_MOST_XML_BYTES = 1 << 20
+_LONGEST_TAG = 256
+_LONGEST_UPLOADER = 255
 
 _REQUIRED = ("thumbnail_loc", "title", "description")
 _LOCATIONS = ("content_loc", "player_loc")
+# These tags allow or deny something, and say which in their `relationship`.
 _RULES = ("restriction", "platform")
 
 _NO_URL = re.compile(f"{urls.NOT_A_PAGE}|{urls.ABSOLUTE}|^#")
@@ -26,11 +35,21 @@ _DOT_SEGMENT = re.compile(urls.DOT_SEGMENT)
 _PLAIN_URL = re.compile(r"(https?://[\w.-]+)?((?:/[\w~-][\w~.-]*)+)", re.ASCII)
 
 
+class PageVideos(NamedTuple):
+    """This is what one page's `videos` gave."""
+
+    xml: str | None
+    """The elements of the valid videos, if there are any."""
+    problem: str | None
+    """The one fault to report, if there was any."""
+
+
 @dataclass(slots=True)
 class OwnUrls:
-    """Holds every URL by which a video's location could name the page that it is on."""
+    """`url in OwnUrls(...)` tells whether a URL names the page itself, which a video's location must not."""
 
     paths: list[str | None]
+    """The page's path in each culture."""
     starts: Container[str]
     """Each origin that the page may have, with and without its culture's prefix."""
     media_base: str | None
@@ -44,7 +63,7 @@ class OwnUrls:
 
 
 class VideoReader:
-    """Reads the JSON of one source's `videos` column."""
+    """A VideoReader reads one source's `videos` column. Call `page` with each row's JSON."""
 
     def __init__(self, date_reader: dates.DateReader) -> None:
         date = _remembering(partial(_date, date_reader=date_reader))
@@ -60,36 +79,36 @@ class VideoReader:
             "rating": _remembering(lambda text: values.decimal(text, most=5)),
             "view_count": lambda text: _whole(text, 0, 10**18),
             "publication_date": date,
-            "tag": lambda text: text[:256],
+            "tag": lambda text: text[:_LONGEST_TAG],
             "family_friendly": values.flag,
             "restriction": lambda text: _words(text.upper(), "[A-Z]{2}"),
             "requires_subscription": values.flag,
-            "uploader": lambda text: text[:255],
+            "uploader": lambda text: text[:_LONGEST_UPLOADER],
             "platform": lambda text: _words(text.lower(), "web|mobile|tv"),
             "live": values.flag,
         }
 
-    def page(self, text: str, own_urls: Container[str]) -> tuple[str | None, str | None]:
-        """The XML of a page's videos, and the first thing that was wrong with them."""
-        if len(text) > MAX_JSON:
-            return None, "videos is over 1 MiB"
+    def page(self, text: str, own_urls: Container[str]) -> PageVideos:
+        """Read one page's videos, which are a JSON list of objects or a single object."""
+        if len(text) > _LONGEST_JSON:
+            return PageVideos(None, "videos is over 1 MiB")
         try:
             given = json.loads(text)
         except (ValueError, RecursionError):
-            given = text
+            given = text  # which is no object, and so is reported below
         videos = [video for video in (given if isinstance(given, list) else [given]) if video is not None]
         if not all(isinstance(video, dict) for video in videos):
-            return None, "videos is not a JSON list of objects"
+            return PageVideos(None, "videos is not a JSON list of objects")
         problems = []
-        if len(videos) > MAX_VIDEOS:
-            problems.append(f"videos has over {MAX_VIDEOS} videos")
-        written = "".join([self._video(video, own_urls, problems) for video in videos[:MAX_VIDEOS]])
-        if len(written.encode()) > MAX_XML:
-            return None, "videos is over 1 MiB"
-        return written or None, problems[0] if problems else None
+        if len(videos) > _MOST_VIDEOS:
+            problems.append(f"videos has over {_MOST_VIDEOS} videos")
+        written = "".join([self._video(video, own_urls, problems) for video in videos[:_MOST_VIDEOS]])
+        if len(written.encode()) > _MOST_XML_BYTES:
+            return PageVideos(None, "videos is over 1 MiB")
+        return PageVideos(written or None, problems[0] if problems else None)
 
     def _video(self, given: dict[str, Any], own_urls: Container[str], problems: list[str]) -> str:
-        """One video's XML, or nothing if it lacks what Google requires. What is wrong is added to `problems`."""
+        """Write one video's XML, or nothing if it lacks what Google requires. Faults are added to `problems`."""
         video = {name.lower().removeprefix("video:"): value for name, value in given.items() if value is not None}
         if "tags" in video:
             video["tag"] = video.pop("tags")
@@ -105,6 +124,7 @@ class VideoReader:
         if written.keys().isdisjoint(_LOCATIONS):
             missing.append(" or ".join(_LOCATIONS))
         if missing:
+            # The loss of a whole video matters most, so it is the fault that is reported.
             problems.insert(0, f"a video has no valid {missing[0]}")
             return ""
         if not video.keys() <= self._readers.keys():
@@ -117,9 +137,9 @@ class VideoReader:
         return "".join(self._element("tag", item, (), problems) for item in items[: limits.TAGS_PER_VIDEO])
 
     def _element(self, tag: str, item: Any, own_urls: Container[str], problems: list[str]) -> str:
-        """One tag's XML, or nothing if it is empty or not valid."""
-        text, attributes = _text_and_attributes(tag, item)
-        if not text:
+        """Write one tag's XML, or nothing if it is empty or not valid."""
+        text, attributes = _text_of(item), _attributes_of(tag, item)
+        if not text and tag not in _RULES:
             return ""
         value = self._readers[tag](text)
         if value is None or attributes is None:
@@ -133,19 +153,26 @@ class VideoReader:
         return xml.element(f"video:{tag}", value, **attributes)
 
 
-def _text_and_attributes(tag: str, item: Any) -> tuple[str, dict[str, str] | None]:
-    """Reads `"IE GB"` or `{"relationship": "allow", "value": "IE GB"}`. The attributes are None if one is not valid."""
+def _text_of(item: Any) -> str:
+    """Give a tag's text. It is `IE GB` for `"IE GB"`, `["IE", "GB"]` and `{"countries": "IE GB"}` alike."""
     if not isinstance(item, dict):
-        return (_text(item) or "?", None) if tag in _RULES else (_text(item), {})
-    text = _text(next((item[name] for name in ("value", "countries", "platforms", "name") if name in item), None))
+        return _clean_text(item)
+    return _clean_text(next((item[name] for name in ("value", "countries", "platforms", "name") if name in item), None))
+
+
+def _attributes_of(tag: str, item: Any) -> dict[str, str] | None:
+    """Give a tag's attributes, or None for a rule that does not say whether it allows or denies."""
+    if not isinstance(item, dict):
+        return None if tag in _RULES else {}
     if tag in _RULES:
         relationship = str(item.get("relationship")).lower()
-        return text or "?", {"relationship": relationship} if relationship in ("allow", "deny") else None
-    info = _url(_text(item["info"])) if tag == "uploader" and item.get("info") else None
-    return text, {"info": info} if info else {}
+        return {"relationship": relationship} if relationship in ("allow", "deny") else None
+    info = _url(_clean_text(item["info"])) if tag == "uploader" and item.get("info") else None
+    return {"info": info} if info else {}
 
 
-def _text(value: Any) -> str:
+def _clean_text(value: Any) -> str:
+    """Write a JSON value as text that XML can hold. A list's items are joined with spaces."""
     if value is None:
         return ""
     text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
@@ -154,7 +181,7 @@ def _text(value: Any) -> str:
 
 
 def _url(text: str) -> str | None:
-    """A URL in normal form, with a mark for the origin or the scheme that it leaves to the page."""
+    """Give a URL in normal form, with a mark for the origin or the scheme that it leaves to the page."""
     if plain := _PLAIN_URL.fullmatch(text):
         origin, path = urls.normal_origin(plain[1]) if plain[1] else None, plain[2]
     else:
@@ -174,15 +201,17 @@ def _date(text: str, date_reader: dates.DateReader) -> str | None:
 
 
 def _remembering(read: Callable[[str], str | None]) -> Callable[[str], str | None]:
-    """For a tag whose values repeat from one video to the next."""
+    """Cache the reader of a tag whose values repeat from one video to the next."""
     return lru_cache(maxsize=4096)(read)
 
 
 def _whole(text: str, least: int, most: int) -> str | None:
+    """Read a number, without any fraction, that lies from `least` to `most`."""
     found = re.fullmatch(r"([0-9]{1,19})(\.[0-9]*)?", text)
     return str(int(found[1])) if found and least <= int(found[1]) <= most else None
 
 
 def _words(text: str, word: str) -> str | None:
+    """Read one or more words that each match the pattern `word`, with commas or spaces between them."""
     words = text.replace(",", " ").split()
     return " ".join(words) if words and all(re.fullmatch(word, each) for each in words) else None

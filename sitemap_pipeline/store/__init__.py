@@ -11,7 +11,7 @@ __all__ = ["Store", "open_store"]
 
 
 def open_store(site: Site) -> Store:
-    """The store that a site file names. A named site keeps to a folder of its own, so that sites can share a bucket."""
+    """Open the store that a site file names. A named site has a folder of its own, so sites can share a bucket."""
     own_folder = f"sites/{site.name}/" if site.name else ""
     address = store_address(site)
     mirror_address(site)  # a wrong one must show now, and not after a publication

@@ -14,7 +14,7 @@ _MEANT_AS_A_URL = re.compile(r"\s*(s3:|[a-z][a-z0-9+.-]+:[/\\])", re.IGNORECASE)
 
 
 class BucketAddress(NamedTuple):
-    """A bucket, and a prefix that is empty or ends with a slash."""
+    """This names a bucket, and a prefix in it that is empty or ends with a slash."""
 
     bucket: str
     prefix: str
@@ -24,12 +24,12 @@ class BucketAddress(NamedTuple):
 
 
 def store_address(site: Site) -> Path | BucketAddress:
-    """Where the site file's `store` is. A named site uses a folder below it."""
+    """Tell where the site file's `store` is. A named site uses a folder below it."""
     return parse_address(site.store, relative_to=site.file.parent, what=f"{site.where('store')}: store")
 
 
 def mirror_address(site: Site) -> Path | BucketAddress | None:
-    """Where the site file's `publish_to` is, if it has one."""
+    """Tell where the site file's `publish_to` is, if it has one."""
     if site.publish_to is None:
         return None
     what = f"{site.where('publish_to')}: publish_to"
@@ -37,7 +37,7 @@ def mirror_address(site: Site) -> Path | BucketAddress | None:
 
 
 def lies_in(inner: Path | BucketAddress, outer: Path | BucketAddress) -> bool:
-    """Whether one address is the other, or is below it."""
+    """Tell whether one address is the other, or is below it."""
     if isinstance(inner, Path) and isinstance(outer, Path):
         return Path(realpath(inner)).is_relative_to(realpath(outer))
     if isinstance(inner, BucketAddress) and isinstance(outer, BucketAddress):
@@ -46,7 +46,7 @@ def lies_in(inner: Path | BucketAddress, outer: Path | BucketAddress) -> bool:
 
 
 def parse_address(text: str, *, relative_to: Path, what: str) -> Path | BucketAddress:
-    """The folder or bucket that a text names. An error starts with `what`, and never repeats the text."""
+    """Give the folder or bucket that a text names. An error starts with `what`, and never repeats the text."""
     if found := _S3.fullmatch(text):
         parts = (found["path"] or "").split("/")
         return BucketAddress(found["bucket"], "".join(f"{part}/" for part in parts if part))

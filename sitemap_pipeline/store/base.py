@@ -1,4 +1,4 @@
-"""The contract that every store keeps. Any method may raise StoreError."""
+"""`Store` is the contract that every store keeps. Any method may raise StoreError."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,28 +8,32 @@ from uuid import uuid4
 from sitemap_pipeline.errors import Conflict, StoreError
 from sitemap_pipeline.parallel import CPU_THREADS
 
+# It has the form of an ETag, and no object has it.
+_WRONG_VERSION = '"0123456789abcdef0123456789abcdef"'
+
 
 class Stored(NamedTuple):
-    """An object's bytes, and the version that a swap of it must expect."""
+    """This holds an object's bytes, and the version that a swap of it must expect."""
 
     data: bytes
     version: str
 
 
 class Listed(NamedTuple):
-    """What a listing tells of one object, with no download.
+    """This is what a listing tells of one object, with no download.
 
     `version` changes when the object gets other bytes. Compare it with another listing's, never with `Stored.version`.
     """
 
     key: str
     modified: float
+    """The Unix time of the last write."""
     size: int
     version: str
 
 
 class Store(ABC):
-    """Bytes by key. A key is a path with slashes, such as `chunks/0-ab12`."""
+    """A store keeps objects, which are bytes, by key. An object's key is a path such as `chunks/0-ab12`."""
 
     threads = CPU_THREADS
     """How many threads keep the processors busy, given the time spent waiting for this store."""
@@ -46,6 +50,7 @@ class Store(ABC):
     def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
         """Write only if the key is at the expected version (None: absent), else raise Conflict.
 
+        A write whose answer was lost conflicts with its own retry, so after a Conflict the bytes may be these.
         S3 servers differ on a key that was deleted after its version was read, so nothing may rest on that.
         """
 
@@ -58,7 +63,7 @@ class Store(ABC):
         """Delete objects. A key that does not exist is no error."""
 
     def impatient(self) -> "Store":
-        """The same store for a caller that someone is waiting for: a request that hangs is given up within seconds."""
+        """Give the same store for a caller that someone waits for. It gives up on a hung request within seconds."""
         return self
 
     def probe(self) -> None:
@@ -69,13 +74,13 @@ class Store(ABC):
             written = self.get(key)
             if written is None or not self._swaps(key, written.version):
                 raise self._unfit("turns down conditional writes that are right, so nothing could be published")
-            if self._swaps(key, None) or self._swaps(key, '"0123456789abcdef0123456789abcdef"'):
+            if self._swaps(key, None) or self._swaps(key, _WRONG_VERSION):
                 raise self._unfit("ignores conditional writes, so two runs could overwrite each other")
         finally:
             self.delete([key])
 
     def _swaps(self, key: str, expected: str | None) -> bool:
-        """Whether a swap succeeds. Only the bytes can tell: one whose answer was lost conflicts with its own retry."""
+        """Try a swap, and tell whether it was written. After a Conflict, only the stored bytes can tell."""
         data = uuid4().bytes
         try:
             self.swap(key, data, expected=expected)

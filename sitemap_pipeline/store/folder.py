@@ -1,4 +1,4 @@
-"""A store in a local folder."""
+"""Keeps a store in a local folder."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -11,11 +11,11 @@ from sitemap_pipeline.errors import Conflict, StoreError
 from sitemap_pipeline.store.base import Listed, Store, Stored
 from sitemap_pipeline.store.disk import make_folder, write_file
 
-# Only small records are swapped. Hashing a large object just to name its version would slow every read.
+# A version holds a hash of only this many bytes. Only small records are swapped, and more would slow every read.
 _SWAPPABLE_BYTES = 64 << 10
 # These hold only what crawlers get anyway. Any other file, such as the settings with their IndexNow key, is closed to
 # users outside its group.
-_PUBLIC_KEYS = ("pointer.json", "manifests/", "timelines/", "chunks/")
+_PUBLIC_PREFIXES = ("pointer.json", "manifests/", "timelines/", "chunks/")
 
 
 class FolderStore(Store):
@@ -35,7 +35,7 @@ class FolderStore(Store):
         return None
 
     def put(self, key: str, data: bytes) -> None:
-        mode = 0o666 if key.startswith(_PUBLIC_KEYS) else 0o660
+        mode = 0o666 if key.startswith(_PUBLIC_PREFIXES) else 0o660
         with self._reporting("written"):
             write_file(self.root / key, data, temporary=self.root / "partial" / uuid4().hex, mode=mode)
 
@@ -61,6 +61,7 @@ class FolderStore(Store):
 
     @contextmanager
     def _reporting(self, verb: str) -> Iterator[None]:
+        """Turn an OSError into a StoreError that says "could not be" and then this verb."""
         try:
             yield
         except OSError as error:
@@ -71,7 +72,7 @@ class FolderStore(Store):
 
 
 def _list_files(path: Path, key_prefix: str) -> Iterator[Listed]:
-    """Every file below a path. A folder or a file that is deleted meanwhile is left out."""
+    """List every file below a path. A folder or a file that is deleted meanwhile is left out."""
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):

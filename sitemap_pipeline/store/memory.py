@@ -1,4 +1,4 @@
-"""A store that lasts as long as its process, for live mode and previews."""
+"""Keeps a store in memory for as long as its process lasts, for live mode and previews."""
 
 import threading
 import time

@@ -1,4 +1,4 @@
-"""A store in an S3 bucket, on Amazon S3 or a server that speaks its protocol."""
+"""Keeps a store in an S3 bucket, on Amazon S3 or a server that speaks its protocol."""
 
 import random
 import time
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Patience(NamedTuple):
-    """How long a silent server is waited for, and how often a request is made."""
+    """Patience says how long a silent server is waited for, and how often a request is made."""
 
     seconds: float
     attempts: int
@@ -35,7 +35,7 @@ _RATE_LIMIT_RETRIES = 5
 
 
 class S3Store(Store):
-    """The objects below one prefix of a bucket. `noun` is what error messages call it."""
+    """Each key is an object below one prefix of a bucket. `noun` is what error messages call this store."""
 
     threads = CPU_THREADS + 2
 
@@ -61,7 +61,7 @@ class S3Store(Store):
             return Stored(found["Body"].read(), found["ETag"])
 
     def version(self, key: str) -> str | None:
-        """An object's version, with no download. It is None if the key does not exist."""
+        """Give an object's version, with no download. It is None if the key does not exist."""
         with self._reporting("read"):
             try:
                 return self._client.head_object(Bucket=self.bucket, Key=self.prefix + key)["ETag"]
@@ -78,7 +78,7 @@ class S3Store(Store):
         self.swap_with_headers(key, data, expected=expected)
 
     def swap_with_headers(self, key: str, data: bytes, *, expected: str | None, **headers: str) -> str:
-        """Like `swap`, with further arguments of PutObject, such as ContentType. Returns the new version."""
+        """Swap with further arguments of PutObject, such as ContentType, and give the new version."""
         with self._reporting("written"):
             try:
                 if expected is None:
@@ -93,7 +93,7 @@ class S3Store(Store):
         return self._list(folder)
 
     def list_one_level(self, folder: str) -> Iterator[Listed]:
-        """Like `list`, but without the keys in folders below this one."""
+        """List the keys in a folder, without those in the folders below it."""
         return self._list(folder, Delimiter="/")
 
     def delete(self, keys: Sequence[str]) -> None:
@@ -120,7 +120,7 @@ class S3Store(Store):
         return _within_rate_limit(request)["ETag"]
 
     def _put_if_match(self, key: str, data: bytes, etag: str, **headers: str) -> str:
-        """Ceph answers 412 to the right ETag in quotes. Once a server has done so, it gets them bare."""
+        """Write if the object has this ETag. Ceph turns down the right one in quotes, and from then on gets it bare."""
         if not self._wants_bare_etags:
             try:
                 return self._put(key, data, IfMatch=etag, **headers)
@@ -135,8 +135,9 @@ class S3Store(Store):
         with self._reporting("listed"):
             pages = self._client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self.bucket, Prefix=self.prefix + folder, **arguments):
+                # boto3 takes any web page for an empty listing.
                 if "IsTruncated" not in page and "Name" not in page:
-                    raise ValueError("any web page would pass for an empty listing")
+                    raise ValueError("the answer is not a listing")
                 for found in page.get("Contents", []):
                     key = found["Key"].removeprefix(self.prefix)
                     yield Listed(key, found["LastModified"].timestamp(), found["Size"], found["ETag"])
@@ -146,6 +147,7 @@ class S3Store(Store):
 
     @contextmanager
     def _reporting(self, verb: str) -> Iterator[None]:
+        """Turn any error of boto3's into a StoreError that says "could not be" and then this verb."""
         try:
             yield
         except SitemapError:

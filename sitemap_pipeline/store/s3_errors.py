@@ -33,15 +33,17 @@ _WRONG_CREDENTIALS = (
 
 
 def status_of(error: exceptions.ClientError) -> int:
+    """Give the HTTP status of the server's answer."""
     return error.response["ResponseMetadata"]["HTTPStatusCode"]
 
 
 def code_of(error: exceptions.ClientError) -> str:
+    """Give the server's name for the error, such as NoSuchKey, or else its HTTP status."""
     return error.response.get("Error", {}).get("Code") or str(status_of(error))
 
 
 def explain(error: Exception) -> str:
-    """The cause of an error that boto3 raised, and what to do, as the end of a sentence and a further one."""
+    """Say why boto3 raised this error, and what to do. The text follows "The store could not be read:"."""
     kind = type(error).__name__
     if isinstance(error, exceptions.ClientError):
         return _explain_answer(error)

@@ -1,4 +1,8 @@
-"""The videos that are plainly right. The pattern allows strictly less than lxml and the schema do."""
+"""Checks the usual videos of a sitemap's entries with one pattern, which is much quicker than lxml and the schema.
+
+A video that matches the pattern is called plain. The pattern allows less than the schema does, so a plain video is
+valid. One that does not match may be valid too: it stays in its line, and lxml then judges that line.
+"""
 
 import polars as pl
 
@@ -9,16 +13,17 @@ _NOT_IN_TEXT = r"""<>&'"\x00-\x1f\x7f-\x9f\ufffe\uffff"""
 _ENTITY = "|".join(xml.ENTITIES.values())
 _TEXT = rf"(?:[^\s{_NOT_IN_TEXT}]|{_ENTITY})(?:[^{_NOT_IN_TEXT}]|{_ENTITY})*"
 _FLAG = "yes|no"
-_SECONDS = "[1-9][0-9]{0,3}|1[0-9]{4}|2[0-7][0-9]{3}"
+_SECONDS = "[1-9][0-9]{0,3}|1[0-9]{4}|2[0-7][0-9]{3}"  # 1 to 27,999
 _RATING = r"[0-4]\.[0-9]{1,17}|5\.0"
 _RELATIONSHIP = ' relationship="(?:allow|deny)"'
 _PLATFORM = "(?:web|mobile|tv)"
 
 
 def without_plain_videos(paths: pl.Series, rests: pl.Series, url: str) -> pl.Series:
-    """Each line from `</loc>` on, less the videos at its end if all of them are plainly right.
+    """Take the videos out of each line in which all of them are plain.
 
-    `paths` are the lines' own paths, and `url` is the pattern of a URL that is plainly right.
+    `paths` are the lines' own paths, `rests` are the lines from `</loc>` on, and `url` is the pattern of a valid URL.
+    The rest `</loc><video:video>...</video:video></url>` becomes `</loc></url>`, or else stays as it is.
     """
     before, videos = rests.str.splitn(_START, 2).struct.unnest()
     videos = _START + videos
@@ -30,11 +35,13 @@ def without_plain_videos(paths: pl.Series, rests: pl.Series, url: str) -> pl.Ser
     )
     # A location that ends in the page's own path may be the page itself, in one culture or another.
     for tag in ("content_loc", "player_loc"):
-        is_plain &= ~pl.select(pl.lit(videos).str.contains(pl.lit(paths + f"</video:{tag}>"), literal=True)).to_series()
+        own_path_as_location = pl.lit(paths + f"</video:{tag}>")
+        is_plain &= ~pl.select(pl.lit(videos).str.contains(own_path_as_location, literal=True)).to_series()
     return (before + "</url>").zip_with(is_plain.fill_null(False), rests)
 
 
 def _video(url: str) -> str:
+    """Give the pattern of one plain video."""
     content, player = _element("content_loc", url), _element("player_loc", url)
     before_tags = [
         _element("duration", _SECONDS),
@@ -67,11 +74,12 @@ def _video(url: str) -> str:
 
 
 def _element(tag: str, text: str, attributes: str = "") -> str:
+    """Give the pattern of one element, from the patterns of its text and its attributes."""
     return f"(?:<video:{tag}{attributes}>(?:{text})</video:{tag}>)"
 
 
 def _fits(videos: pl.Series, tag: str, most: int) -> pl.Series:
-    """Whether no such element is too long. An entity counts as its spelling, which can only leave more for lxml."""
+    """Tell for each line whether no such element is too long. `&amp;` counts as five, which errs on the safe side."""
     start = f"<video:{tag}>"
     lengths = videos.str.extract_all(f"{start}[^<]*").list.eval(pl.element().str.len_chars())
     return lengths.list.max() <= most + len(start)

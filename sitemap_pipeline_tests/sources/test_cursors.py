@@ -134,8 +134,9 @@ def test_a_changed_key_comes_with_all_its_rows(shop, url):
     assert changes(limited, position) == ["d-en", "d-fr"]
 
 
-def test_a_binary_column_is_spelled_as_in_a_full_read(shop):
-    ids = [md5(b"%d" % number).digest() for number in range(9)]
+@pytest.mark.parametrize("leading_nulls", [0, 1000])
+def test_a_binary_column_is_spelled_as_in_a_full_read(shop, leading_nulls):
+    ids = [None] * leading_nulls + [md5(b"%d" % number).digest() for number in range(9)]
     shop.rows([*({"id": each, "changed": 1} for each in ids), {"id": b"sixteen letters!", "changed": 2}])
     site = incremental(shop, lag=0)
     assert changes(site, position_of(site), "id") == [b"sixteen letters!".hex()]
@@ -256,6 +257,12 @@ def test_a_cursor_that_changed_its_type_asks_for_a_full_read(shop, postgres):
     table(postgres, "timestamptz")
     with pytest.raises(SourceError, match="has changed its type"):
         changes(incremental(shop, postgres), "number 1")
+
+
+def test_advice_reads_a_query_in_its_databases_syntax(shop):
+    site = incremental(shop, "mariadb://127.0.0.1/x", query="select * from items # no join for /admin/*")
+    [advice] = cursor_advice(site, "items", pl.DataFrame({"changed": [1], "hidden": [False]}), now=NOW)
+    assert advice.endswith("misses a row that is deleted.")
 
 
 def test_advice_names_what_this_cursor_misses(shop):

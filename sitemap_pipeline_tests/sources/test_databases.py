@@ -9,7 +9,7 @@ import pytest
 from sitemap_pipeline.config.loading import load_site
 from sitemap_pipeline.errors import ConfigError, SitemapError, SourceError
 from sitemap_pipeline.sources import sql
-from sitemap_pipeline.sources.feed import batches
+from sitemap_pipeline.sources.feed import Feed, Stopped, batches
 from sitemap_pipeline.sources.pages import Normaliser
 from sitemap_pipeline_tests.support.databases import KINDS, empty_database, execute, without_catalogue
 from sitemap_pipeline_tests.support.services import free_port, wait_for
@@ -92,6 +92,13 @@ def test_so_does_one_that_stalls_after_its_first_rows(shop, postgres):
     shop.site({"query": query, "timeout": 2}, databases={"main": postgres})
     assert "took over 2 seconds" in shop.cli("generate", status=1, timeout=120).stderr
     wait_for(lambda: execute(postgres, RUNNING["postgres"]) == 0)
+
+
+def test_a_read_that_was_stopped_while_it_connected_starts_no_query(shop):
+    feed = Feed()
+    feed.stopped.set()
+    with pytest.raises(Stopped):
+        sql.read_query(feed, load_site(shop.site().file), "main", "select * from no_such_table", batch_size=100)
 
 
 def test_rows_arrive_before_the_query_ends(shop, database):

@@ -103,6 +103,20 @@ def test_mariadb_writes_no_file(shop, mariadb, clause):
     assert execute(mariadb, f"select load_file('{written}')") is None
 
 
+def test_a_comment_that_mariadb_may_skip_hides_nothing(shop, mariadb):
+    written = f"{execute(mariadb, 'select @@tmpdir')}/{uuid4().hex}"
+    with pytest.raises(SourceError) as caught:
+        rows(shop, mariadb, f"""select 1 /*M!999999 ' */) a into outfile "{written}" -- '""")
+    assert execute(mariadb, f"select load_file('{written}')") is None
+    assert "must close every quote and bracket" in str(caught.value)
+    assert rows(shop, mariadb, "select 1 /*M!999999 + length('a') */ /*! + length('ab') */").item() == 3
+
+
+def test_a_mariadb_column_may_have_the_name_of_a_hint(shop, mariadb):
+    execute(mariadb, "create table t as select 1 `high_priority`, 0 hidden")
+    assert rows(shop, mariadb, "select high_priority t.high_priority hidden from t").item() == 1
+
+
 def test_mariadbs_password_and_options(shop, mariadb):
     user = uuid4().hex[:16]
     execute(mariadb, f"create user `{user}` identified by 'pä€s@'", f"grant select on *.* to `{user}`")
@@ -329,6 +343,11 @@ def test_an_address_has_its_user_and_options_but_no_secret(shop):
         "https://127.0.0.1/x?a=b&X-Amz-Signature=hunter2",
         "duckdb:///md:x?motherduck_token=hunter2",
         "host=127.0.0.1 password='my hunter2'",
+        'Server=127.0.0.1;Password="my hunter2"',
+        "other://127.0.0.1/x?aws_secret_key=hunter2",
+        "other://127.0.0.1/x?private_key_passphrase=hunter2",
+        "other://127.0.0.1/x?credentials_base64=hunter2",
+        "https://127.0.0.1/x?sv=1&sig=hunter2",
     ],
 )
 def test_no_message_holds_a_urls_secret(url):

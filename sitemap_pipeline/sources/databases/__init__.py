@@ -1,1 +1,1 @@
-"""Read-only connections to databases, with one module for each dialect that has ways of its own."""
+"""Read-only connections to databases. `base` has the standard way, and each dialect's module has what differs."""

@@ -1,4 +1,4 @@
-"""A database's URL, as the site file gives it, and the secrets in it."""
+"""Reads a database's URL from the site file, and keeps the secrets in it out of what is shown or stored."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _DRIVERS = {
 
 
 def database_url(site: Site, name: str) -> sa.URL:
-    """The URL of the database with this name. An error never repeats it, since it may hold a password anywhere."""
+    """Give the URL of the database with this name. An error never repeats it, as it may hold a password anywhere."""
     text = site.database_url(name).strip()
     try:
         url = sa.make_url(text)
@@ -33,7 +33,10 @@ def database_url(site: Site, name: str) -> sa.URL:
 
 
 def _is_split_wrongly(text: str, url: sa.URL) -> bool:
-    """Whether a bare @ in a password would make the rest of that password the host, which errors repeat."""
+    """Tell whether a bare @ has made a part of a password the host, which a driver's errors would repeat.
+
+    That happens in `me:p@ss@host`, and in `host:5432/db?password=p@ss`, where the port is taken to start a password.
+    """
     if url.password is None:
         return "@" in (url.host or "")
     written_password, _, rest = text.partition("://")[2].partition(":")[2].partition("@")
@@ -42,14 +45,14 @@ def _is_split_wrongly(text: str, url: sa.URL) -> bool:
 
 
 def public_address(url: sa.URL) -> str:
-    """The URL without its password, and without the options that hold a secret."""
+    """Give the URL without its password, and without the options that hold a secret."""
     options = {option: values for option, values in url.normalized_query.items() if not _is_secret(option, values)}
     public = sa.URL.create(url.drivername, url.username, None, url.host, url.port, url.database, options)
     return public.render_as_string()
 
 
 def hide_secrets(message: str, url: sa.URL) -> str:
-    """A driver's message, with stars wherever it repeats one of the URL's secrets."""
+    """Give a driver's message with stars wherever it repeats one of the URL's secrets."""
     secrets = [url.password or ""]
     for option, values in url.normalized_query.items():
         if _is_secret(option, values):
@@ -60,5 +63,6 @@ def hide_secrets(message: str, url: sa.URL) -> str:
 
 
 def _is_secret(option: str, values: Sequence[str]) -> bool:
+    """Tell whether an option is a secret, as `token` is, or holds one, as `odbc_connect=UID=me;PWD=x` does."""
     written = f"?{option}={';'.join(values)}"
     return without_secrets(written) != written

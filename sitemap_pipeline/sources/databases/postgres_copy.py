@@ -1,4 +1,4 @@
-"""PostgreSQL's binary COPY, through ADBC."""
+"""Reads a query's rows from PostgreSQL with a binary COPY, through the ADBC driver."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -18,10 +18,11 @@ from psycopg2.extensions import make_dsn
 from sitemap_pipeline.sources.feed import BATCH_BYTES
 
 _FAILURES = (Error, OSError, pyarrow.ArrowException)
+_AROUND_SERVERS_MESSAGE = re.compile(r"^.*?(?:ERROR|FATAL): +|\s*Query was:.*", re.DOTALL)
 
 
 class Copier:
-    """A connection of its own, in a read-only transaction, that has shown that it can copy."""
+    """A Copier is a read-only connection on which a trial COPY has worked. `open_copier` makes one, for a `with`."""
 
     def __init__(self, dsn: str) -> None:
         with ExitStack() as opened:
@@ -43,12 +44,12 @@ class Copier:
         self._connection.cancel()
 
     def frames(self, query: str, schema: pl.Schema) -> Iterator[pl.DataFrame]:
-        """The query's rows, with the schema's names and types. A failure is raised as psycopg2 would raise it."""
+        """Give the query's rows with the schema's names and types. A failure is raised as psycopg2 would raise it."""
         try:
             for batch in self._batches(query):
                 yield pl.DataFrame(batch.rename_columns(schema.names())).cast(schema)
         except _FAILURES as error:
-            raise OperationalError(re.sub(r"(?s)^.*?(?:ERROR|FATAL): +|\s*Query was:.*", "", str(error))) from None
+            raise OperationalError(_AROUND_SERVERS_MESSAGE.sub("", str(error))) from None
 
     def _batches(self, query: str) -> Iterator[Any]:
         self._statement.set_sql_query(query)
@@ -57,7 +58,7 @@ class Copier:
 
 
 def open_copier(libpq_options: Mapping[str, Any]) -> Copier | None:
-    """None where the role may not read the catalogue, which ADBC needs, or the server has no binary COPY."""
+    """Connect, or give None if the server has no binary COPY or the role may not read the catalogue, as ADBC must."""
     try:
         return Copier(make_dsn(**libpq_options))
     except _FAILURES:
@@ -66,5 +67,5 @@ def open_copier(libpq_options: Mapping[str, Any]) -> Copier | None:
 
 @lru_cache(maxsize=8)
 def _database(dsn: str) -> AdbcDatabase:
-    """It holds no connection, only the server's list of types, which takes a while to load."""
+    """Give ADBC's handle on a database. It holds no connection, only the list of types, which is slow to load."""
     return adbc_driver_postgresql.connect(dsn)

@@ -1,4 +1,4 @@
-"""SQLite, opened read-only."""
+"""Reads SQLite files."""
 
 import re
 from pathlib import Path
@@ -6,11 +6,13 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from sitemap_pipeline.sources.databases.base import Column, Database, existing_file
+from sitemap_pipeline.sources.databases.base import Database, Kind, existing_file
 from sitemap_pipeline.sources.databases.statements import Syntax, quoted
 
 
 class SQLite(Database):
+    """This is an SQLite file, opened read-only."""
+
     syntax = Syntax(strings=(quoted("'"), quoted('"'), quoted("`"), r"\[[^\]]*\]"), line_comment=r"--[^\n]*")
 
     def __init__(self, url: sa.URL, folder: Path) -> None:
@@ -27,15 +29,16 @@ class SQLite(Database):
     def interrupt(self) -> None:
         self.connection.interrupt()
 
-    def columns(self, query: str) -> list[Column]:
+    def kind_of(self, type_code: object) -> Kind:
         """Any column may hold any type, and times are kept as text or as numbers."""
-        return [Column(name) for name, *_ in self.description(query)]
+        return Kind.OTHER
 
     def as_number(self, column: str) -> str:
         return f"cast({column} as numeric)"
 
 
 def _matches(pattern: str | None, value: object) -> bool | None:
+    """Work out `value regexp pattern`, which is NULL if either is."""
     if pattern is None or value is None:
         return None
     return re.search(pattern, str(value)) is not None

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from sitemap_pipeline.chunks.windows import ELSEWHERE, Mask, Window
-from sitemap_pipeline.publication.work import EXAMPLES_PER_REASON, REJECTED, Tally
+from sitemap_pipeline.sources.counting import example, shows_examples
 from sitemap_pipeline.sources.page_columns import optional
-from sitemap_pipeline.sources.tallies import example, shows_examples
+from sitemap_pipeline.sources.tally import EXAMPLES_PER_REASON, REJECTED, Tally
 
 # A source with more windows than this keeps one example a reason in each, so that its plan stays small.
 FEW_WINDOWS = 10

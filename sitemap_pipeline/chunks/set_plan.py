@@ -9,7 +9,7 @@ A window holds the pages of about one part. Each of its row keys has a slot, whi
 """
 
 from sitemap_pipeline.publication.records import Record, Value, digest_of
-from sitemap_pipeline.publication.work import Tally
+from sitemap_pipeline.sources.tally import Tally
 
 
 class UrlGroup(Value):

@@ -11,9 +11,9 @@ from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.config.types import CHOOSER
 from sitemap_pipeline.protocol import limits, robots, url_columns
 from sitemap_pipeline.protocol.cultures import Culture
-from sitemap_pipeline.publication.work import REJECTED
 from sitemap_pipeline.sources.page_columns import HIDDEN_IN, OTHER_CULTURES, SAME_ORIGIN, in_culture, optional
 from sitemap_pipeline.sources.paths import TOO_LONG
+from sitemap_pipeline.sources.tally import REJECTED
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN
 from sitemap_pipeline.sources.unique_keys import DUPLICATE
 

@@ -8,8 +8,8 @@ from sitemap_pipeline.chunks.set_plan import SetPlan, WindowPlan
 from sitemap_pipeline.config.types import CHOOSER
 from sitemap_pipeline.errors import Damaged
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.publication.work import EVERY_CULTURE, UNKNOWN_CULTURE, Tally
 from sitemap_pipeline.sources.snapshot import Snapshot
+from sitemap_pipeline.sources.tally import EVERY_CULTURE, UNKNOWN_CULTURE, Tally
 from sitemap_pipeline.store import Store
 from sitemap_pipeline.validation.guards import SWITCHED_OFF
 

@@ -19,10 +19,10 @@ from sitemap_pipeline.inspection.status import TallyReport, activity
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Pointer
 from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.publication.work import Tally
 from sitemap_pipeline.sources.cursors import cursor_advice
 from sitemap_pipeline.sources.feed import batches
 from sitemap_pipeline.sources.readers import reader
+from sitemap_pipeline.sources.tally import Tally
 from sitemap_pipeline.store.memory import MemoryStore
 from sitemap_pipeline.validation.guards import check_rejected
 from sitemap_pipeline.validation.index_checks import check_indexes

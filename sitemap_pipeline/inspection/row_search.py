@@ -14,12 +14,12 @@ from sitemap_pipeline.config.source import Override
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import robots
 from sitemap_pipeline.protocol.cultures import Culture
-from sitemap_pipeline.publication.work import UNKNOWN_CULTURE
 from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.addresses import NOT_TRANSLATED
 from sitemap_pipeline.sources.page_columns import cultures_with, in_culture, optional
 from sitemap_pipeline.sources.prefixes import HOLDS_PREFIX
 from sitemap_pipeline.sources.snapshot import Part, Snapshot
+from sitemap_pipeline.sources.tally import UNKNOWN_CULTURE
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN
 
 _MOST_CANDIDATES = 300

@@ -10,8 +10,8 @@ from sitemap_pipeline.protocol.xml import timestamp
 from sitemap_pipeline.publication import public_names
 from sitemap_pipeline.publication.pointer import Publication
 from sitemap_pipeline.publication.site_store import SiteStore
-from sitemap_pipeline.publication.work import Tally
 from sitemap_pipeline.serving.hosts import robots_lines_to_add
+from sitemap_pipeline.sources.tally import Tally
 
 
 class ExampleReport(TypedDict):

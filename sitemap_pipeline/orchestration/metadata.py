@@ -11,7 +11,7 @@ from sitemap_pipeline.generation.releasing import Verdict
 from sitemap_pipeline.mirror.copying import MirrorResult
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.pointer import Changes
-from sitemap_pipeline.publication.work import Tally
+from sitemap_pipeline.sources.tally import Tally
 from sitemap_pipeline.validation.findings import RULES, Finding
 from sitemap_pipeline.validation.gate import CHECKS
 

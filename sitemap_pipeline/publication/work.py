@@ -1,56 +1,11 @@
 """The small records in the store that belong to work in progress, and not to a publication."""
 
-from collections import Counter
 from hashlib import sha256
-from typing import Self
 
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.publication.pointer import Pointer
-from sitemap_pipeline.publication.records import Cell, Record, Value
+from sitemap_pipeline.publication.records import Cell, Record
 from sitemap_pipeline.store import Store
-
-EVERY_CULTURE = ""
-UNKNOWN_CULTURE = "?"
-REJECTED = "rejected: "
-EXAMPLES_PER_REASON = 5
-
-
-class Example(Value):
-    key: str
-    reason: str
-    value: str = ""
-
-    def __str__(self) -> str:
-        return f"row {self.key}: {self.reason}" + (f" ({self.value})" if self.value else "")
-
-
-class Tally(Value):
-    rows: int = 0
-    urls: int = 0
-    left_out: dict[str, int] = {}
-    bad_values: dict[str, int] = {}
-    examples: list[Example] = []
-    newest_change: str | None = None
-
-    @property
-    def rejected(self) -> int:
-        return sum(count for reason, count in self.left_out.items() if reason.startswith(REJECTED))
-
-    def __add__(self, other: Self) -> "Tally":
-        seen: Counter[str] = Counter()
-        examples = []
-        for example in dict.fromkeys(self.examples + other.examples):
-            seen[example.reason] += 1
-            if seen[example.reason] <= EXAMPLES_PER_REASON:
-                examples.append(example)
-        return Tally(
-            rows=self.rows + other.rows,
-            urls=self.urls + other.urls,
-            left_out=Counter(self.left_out) + Counter(other.left_out),
-            bad_values=Counter(self.bad_values) + Counter(other.bad_values),
-            examples=examples,
-            newest_change=max(self.newest_change or "", other.newest_change or "") or None,
-        )
 
 
 class Pin(Record):
@@ -96,6 +51,8 @@ def pin_key(run_id: str) -> str:
 
 
 class Work:
+    """The cells of one site's store that hold these records. `SiteStore.work` is the instance to use."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.announced = Cell(store, "work/indexnow.json", Announced())

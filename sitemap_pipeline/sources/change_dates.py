@@ -10,9 +10,9 @@ import polars as pl
 
 from sitemap_pipeline.protocol.xml import timestamp
 from sitemap_pipeline.publication.timeline import CLOCK_SLACK_SECONDS
-from sitemap_pipeline.publication.work import EVERY_CULTURE
 from sitemap_pipeline.sources.frames import as_text
 from sitemap_pipeline.sources.page_columns import optional
+from sitemap_pipeline.sources.tally import EVERY_CULTURE
 from sitemap_pipeline.sources.unique_keys import plain_key
 
 CONTENT_HASH = "content_hash"

@@ -13,11 +13,11 @@ import polars as pl
 from sitemap_pipeline.publication.timeline import CLOCK_SLACK_SECONDS
 from sitemap_pipeline.sources import change_dates
 from sitemap_pipeline.sources.change_dates import CHANGED_AT
+from sitemap_pipeline.sources.counting import tally_pages
 from sitemap_pipeline.sources.page_columns import AHEAD, HIDDEN_IN, optional
 from sitemap_pipeline.sources.part_store import PartStore
 from sitemap_pipeline.sources.snapshot import Part, ranges_between
 from sitemap_pipeline.sources.sorting import stack
-from sitemap_pipeline.sources.tallies import tally_pages
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN, HiddenBranches
 from sitemap_pipeline.sources.unique_keys import DUPLICATE, plain_key, with_unique_keys
 

@@ -10,7 +10,6 @@ from sitemap_pipeline.config.types import CHOOSER, fold
 from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.protocol import url_columns
 from sitemap_pipeline.protocol.cultures import Culture, all_hreflang_codes
-from sitemap_pipeline.publication.work import REJECTED, UNKNOWN_CULTURE
 from sitemap_pipeline.sources import keys, remarks, values
 from sitemap_pipeline.sources.addresses import AddressMaker
 from sitemap_pipeline.sources.csv_header import URL_COLUMNS
@@ -20,6 +19,7 @@ from sitemap_pipeline.sources.page_values import ValueReader
 from sitemap_pipeline.sources.path_rules import PathRules
 from sitemap_pipeline.sources.prefixes import Prefixes
 from sitemap_pipeline.sources.readers import has_own_keys
+from sitemap_pipeline.sources.tally import REJECTED, UNKNOWN_CULTURE
 
 OTHER_CULTURE = "its culture is not one of the site's"
 BAD_FLAG = f"{REJECTED}hidden or hide_children is not true or false"

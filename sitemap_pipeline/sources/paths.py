@@ -6,8 +6,8 @@ import polars as pl
 
 from sitemap_pipeline.config.source import PLACEHOLDER
 from sitemap_pipeline.protocol import limits, url_columns, urls
-from sitemap_pipeline.publication.work import REJECTED
 from sitemap_pipeline.sources.frames import as_text, column_name
+from sitemap_pipeline.sources.tally import REJECTED
 
 EMPTY = f"{REJECTED}an empty placeholder"
 NOT_A_PAGE = f"{REJECTED}not a path or an http(s) URL"

@@ -7,8 +7,8 @@ import polars as pl
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.protocol import urls
 from sitemap_pipeline.protocol.cultures import Culture, written_prefix
-from sitemap_pipeline.publication.work import REJECTED
 from sitemap_pipeline.sources.page_columns import SAME_ORIGIN
+from sitemap_pipeline.sources.tally import REJECTED
 
 HOLDS_PREFIX = f"{REJECTED}its path starts with its prefix already; give the source prefixed: true, or prefixed: false"
 

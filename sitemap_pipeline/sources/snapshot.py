@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sitemap_pipeline.publication.records import Record, Value
-from sitemap_pipeline.publication.work import EVERY_CULTURE, Tally
+from sitemap_pipeline.sources.tally import EVERY_CULTURE, Tally
 
 
 class Part(Value):

@@ -17,7 +17,6 @@ from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.protocol.url_hashes import hash_signature
 from sitemap_pipeline.publication.records import digest_of_json
 from sitemap_pipeline.publication.timeline import is_in_future
-from sitemap_pipeline.publication.work import Tally
 from sitemap_pipeline.sources.cursors import CursorWatch, changes_reader
 from sitemap_pipeline.sources.feed import Reader, batches
 from sitemap_pipeline.sources.finishing import Finisher
@@ -28,6 +27,7 @@ from sitemap_pipeline.sources.part_store import PartStore
 from sitemap_pipeline.sources.readers import query_of, reader
 from sitemap_pipeline.sources.snapshot import Snapshot
 from sitemap_pipeline.sources.sql import database_address
+from sitemap_pipeline.sources.tally import Tally
 
 # Raise this with any change to the pages that the same rows give.
 NORMALISER_VERSION = 2

@@ -10,11 +10,11 @@ import polars as pl
 
 from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.errors import SourceError
-from sitemap_pipeline.publication.work import REJECTED
 from sitemap_pipeline.sources import remarks
 from sitemap_pipeline.sources.csv_header import MOST_TITLE_LINES, Header, Headings
 from sitemap_pipeline.sources.feed import BATCH_ROWS, Feed
 from sitemap_pipeline.sources.frames import column_names, present
+from sitemap_pipeline.sources.tally import REJECTED
 from sitemap_pipeline.sources.text_lines import read_lines
 from sitemap_pipeline.sources.url_lists import SEVERAL_VALUES, URL_START
 

@@ -6,8 +6,8 @@ import polars as pl
 
 from sitemap_pipeline.protocol import urls
 from sitemap_pipeline.protocol.url_columns import comparable
-from sitemap_pipeline.publication.work import EVERY_CULTURE
 from sitemap_pipeline.sources.page_columns import HIDDEN_IN, in_culture, leave_out, optional
+from sitemap_pipeline.sources.tally import EVERY_CULTURE
 
 BELOW_HIDDEN = "below a page with hide_children"
 HIDING_PAGES = {"key": pl.String, "culture": pl.String, "path": pl.String}

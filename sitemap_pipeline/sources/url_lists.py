@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from sitemap_pipeline.errors import SourceError
-from sitemap_pipeline.publication.work import REJECTED
 from sitemap_pipeline.sources import remarks
 from sitemap_pipeline.sources.feed import BATCH_ROWS, Feed
 from sitemap_pipeline.sources.frames import present
+from sitemap_pipeline.sources.tally import REJECTED
 from sitemap_pipeline.sources.text_lines import read_lines
 
 URL_START = r"(?i)^(/|[a-z]+:/|www\.)"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.publication.manifest import Manifest
-from sitemap_pipeline.publication.work import REJECTED, Tally
 from sitemap_pipeline.sources.pages import OTHER_CULTURE
+from sitemap_pipeline.sources.tally import REJECTED, Tally
 from sitemap_pipeline.validation.findings import Finding
 
 REJECTED_ROWS = 100

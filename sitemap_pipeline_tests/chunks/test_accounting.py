@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sitemap_pipeline.sources.tallies import shows_examples
+from sitemap_pipeline.sources.counting import shows_examples
 from sitemap_pipeline.store.memory import MemoryStore
 from sitemap_pipeline_tests.support.shop import ORIGIN, Shop
 

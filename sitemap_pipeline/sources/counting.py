@@ -3,10 +3,10 @@
 import polars as pl
 
 from sitemap_pipeline.errors import printable, without_secrets
-from sitemap_pipeline.publication.work import EVERY_CULTURE, EXAMPLES_PER_REASON, Example, Tally
 from sitemap_pipeline.sources import keys
 from sitemap_pipeline.sources.page_columns import BAD, BAD_VALUE, optional
 from sitemap_pipeline.sources.path_rules import EXCLUDED, HIDDEN, NOT_INCLUDED
+from sitemap_pipeline.sources.tally import EVERY_CULTURE, EXAMPLES_PER_REASON, Example, Tally
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN
 
 SHOWN_CHARACTERS = 120

@@ -1,4 +1,7 @@
-"""Commands that set a site up, and those that start a server."""
+"""These are the commands that set a site up, and those that start a server.
+
+Each imports what it needs only when it runs, so that the other commands start quickly and `serve` never loads Dagster.
+"""
 
 import os
 from pathlib import Path
@@ -24,9 +27,9 @@ def init(
     from sitemap_pipeline.starter.files import write_starter
 
     file = write_starter(folder, demo=demo)
-    site = "" if folder == Path() else f" --site {file}"
-    say(f"Wrote {file}." + ("" if demo else " Put in your origin, cultures and sources."))
-    say(f"Next: sitemap-pipeline check{site}, then sitemap-pipeline generate{site}")
+    say(f"Wrote {file}." if demo else f"Wrote {file}. Put in your origin, cultures and sources.")
+    site_option = "" if folder == Path() else f" --site {file}"
+    say(f"Next: sitemap-pipeline check{site_option}, then sitemap-pipeline generate{site_option}")
 
 
 @app.command()
@@ -85,13 +88,13 @@ def serve(
     site_stores = site_stores_of(site)
     public = server.free_address(host, port)
     metrics = server.free_address(metrics_host or host, metrics_port) if metrics_port else None
-    first = site_stores[0].site
-    paths = [public_names.path_of(urls.encode(first.base_path), first.index.name)]
-    if not first.base_path:
+    first_site = site_stores[0].site
+    paths = [public_names.path_of(urls.encode(first_site.base_path), first_site.index.name)]
+    if not first_site.base_path:
         paths.insert(0, public_names.ROBOTS_PATH)
-    warn("Serving " + " and ".join(f"http://{host}:{port}{path}" for path in paths))
+    warn("Serving " + " and ".join(f"http://{server.Address(host, port)}{path}" for path in paths))
     if metrics:
-        warn(f"Metrics are at http://{metrics_host or host}:{metrics_port}/metrics")
+        warn(f"Metrics are at http://{server.Address(metrics_host or host, metrics.port)}/metrics")
     server.serve(site_stores, public, workers=workers, metrics=metrics, access_log=access_log)
 
 
@@ -104,9 +107,11 @@ def dev(
     """Run Dagster's UI and daemon and the public app together, on loopback."""
     from sitemap_pipeline.serving import server
 
+    if ui_port == port:
+        raise ConfigError(f"--ui-port and --port are both {port}. Dagster's UI needs a port of its own.")
     site_stores = site_stores_of(site)
-    for each in (port, ui_port):
-        server.free_address("127.0.0.1", each)
+    server.free_address("127.0.0.1", port)
+    server.free_address("127.0.0.1", ui_port)
     from sitemap_pipeline.orchestration.dev import run_dev
 
     warn(f"Dagster's UI will be at http://127.0.0.1:{ui_port} in a few seconds. Stop all with Ctrl-C.")
@@ -118,7 +123,7 @@ def worker(site: SiteFiles = None) -> None:
     """Run a Celery worker, on the broker in SITEMAP_CELERY_BROKER."""
     from sitemap_pipeline.config.loading import BROKER_VARIABLE
 
-    site_stores_of(site)
+    site_stores_of(site)  # A wrong site file must stop the worker now, and not fail its first step.
     if not os.environ.get(BROKER_VARIABLE):
         raise ConfigError(f"Set {BROKER_VARIABLE} to the broker's URL, such as redis://127.0.0.1:6379/0.")
     from sitemap_pipeline.orchestration.celery_app import run_worker
@@ -129,10 +134,10 @@ def worker(site: SiteFiles = None) -> None:
 @app.command()
 def home(site: SiteFile = None) -> None:
     """Prepare Dagster's home, for a webserver and daemon of your own, and print its path."""
-    first = site_stores_of(site)[0]
+    first_site = site_stores_of(site)[0].site
     from sitemap_pipeline.orchestration.dagster_home import open_instance
 
-    say(open_instance(first.site).root_directory)
+    say(open_instance(first_site).root_directory)
 
 
 @app.command()

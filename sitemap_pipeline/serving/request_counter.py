@@ -1,4 +1,4 @@
-"""One worker's count of its requests, in the files that prometheus-client shares among processes."""
+"""This module counts one worker's requests, in the files that prometheus-client shares among processes."""
 
 import asyncio
 from collections import defaultdict
@@ -13,7 +13,7 @@ _USUAL_STATUSES = (200, 304, 404, 410, 503)
 
 
 class RequestCounter:
-    """Tallies requests in a dict, and adds them to the metric moments later.
+    """This tallies requests in a dict, and adds them to the metric `sitemap_requests_total` FLUSH_SECONDS later.
 
     Adding each one by itself would take a lock and write to a file, which is a large part of what a 304 costs.
     """
@@ -23,11 +23,14 @@ class RequestCounter:
             "sitemap_requests", "Requests that the public app answered.", ["crawler", "status"], registry=None
         )
         self._pending: defaultdict[tuple[bytes, int], int] = defaultdict(int)
-        # Prometheus sees no increase in a series that first appears at 1, so a crawler's first visit would be missed.
+        """The requests that are not yet in the metric, by user agent and status."""
+        # Prometheus sees no increase in a series that first appears at 1, and would miss a crawler's first visit.
+        # Naming a series makes it appear at 0.
         for family, status in product(FAMILIES, _USUAL_STATUSES):
             self._metric.labels(family, status)
 
     def count(self, user_agent: bytes, status: int) -> None:
+        """Count one request. Call this on the worker's event loop."""
         if not self._pending:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush)
         self._pending[user_agent, status] += 1

@@ -1,5 +1,6 @@
-"""Run the public app on Granian, with its metrics beside it."""
+"""This module runs the public app in worker processes of the Granian web server, with its metrics beside it."""
 
+import errno
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -16,7 +17,11 @@ from sitemap_pipeline.serving.app import create_app
 from sitemap_pipeline.serving.metrics_server import serving_metrics
 from sitemap_pipeline.serving.watched_app import create_watched_app
 
-# Standard output is the access log's.
+# The most requests that one worker has in hand. Stalled downloads count, so this must stay well above the number of
+# those that the app allows, or robots.txt would wait behind them. Granian's default shrinks with each added worker.
+REQUESTS_AT_ONCE = 1024
+
+# Granian's own messages go to standard error, so that standard output has nothing but the access log.
 _LOG_TO_STANDARD_ERROR = {
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "generic", "stream": "ext://sys.stderr"}},
     "loggers": {"_granian": {"handlers": ["console"], "propagate": False}},
@@ -24,21 +29,38 @@ _LOG_TO_STANDARD_ERROR = {
 
 
 class Address(NamedTuple):
-    """An IP address and a port to listen on."""
+    """An address is a host and a port to listen on. As text, it is written as in a URL."""
 
     host: str
     port: int
 
+    def __str__(self) -> str:
+        is_ipv6 = ":" in self.host
+        return f"[{self.host}]:{self.port}" if is_ipv6 else f"{self.host}:{self.port}"
+
 
 def free_address(host: str, port: int) -> Address:
-    """Resolve a host, and try its port. Granian would share a port that is in use with whatever is on it."""
+    """Resolve a host to an IP address, and raise ConfigError unless the port can be listened on there.
+
+    Granian makes no such check. It would share a port that is in use with the server that is already on it.
+    """
     try:
-        family, *_, address = socket.getaddrinfo("127.0.0.1" if host == "localhost" else host, port)[0]
-        socket.create_server(address, family=family).close()
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (")[0]
-        raise ConfigError(f"Cannot listen on {host}:{port}: {cause}. Choose another port.") from None
-    return Address(str(address[0]), port)
+        family, *_, socket_address = socket.getaddrinfo("127.0.0.1" if host == "localhost" else host, port)[0]
+        socket.create_server(socket_address, family=family).close()
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"Cannot listen on {Address(host, port)}: {_cause_and_advice(error)}") from None
+    return Address(str(socket_address[0]), port)
+
+
+def _cause_and_advice(error: OSError | UnicodeError) -> str:
+    other_host = "Give an address of this machine, such as 127.0.0.1, or 0.0.0.0 for all of them."
+    if isinstance(error, UnicodeError):
+        return f"that is not a host name. {other_host}"
+    # Python adds the address in brackets, which the message has already.
+    cause = (error.strerror or str(error)).partition(" (")[0]
+    if error.errno in (errno.EADDRINUSE, errno.EACCES):
+        return f"{cause}. Choose another port."
+    return f"{cause}. {other_host}"
 
 
 def serve(
@@ -52,12 +74,14 @@ def serve(
         env_files = []
         if metrics:
             env_files.append(stack.enter_context(serving_metrics(site_stores, metrics.host, metrics.port)))
+        # Each worker calls `load_app` for its app. Granian demands the name of a target too, and does not import it.
         Server(
             "sitemap_pipeline.serving.app:create_app",
             interface=Interfaces.ASGINL,
             address=public.host,
             port=public.port,
             workers=workers,
+            backpressure=REQUESTS_AT_ONCE,
             websockets=False,
             respawn_failed_workers=True,
             workers_kill_timeout=5,

@@ -1,8 +1,8 @@
-"""The metrics about each site's publication. Each scrape reads them from the store, at no cost to requests."""
+"""This module gives the gauges about each site's publication. A scrape reads them from the store, not from a worker."""
 
 import threading
-import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
 from typing import NamedTuple
 
 from prometheus_client.core import Metric
@@ -12,81 +12,92 @@ from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.publication.pointer import Pointer
 from sitemap_pipeline.publication.site_store import SiteStore
 
-# Prometheus gives a scrape 10 seconds, and one that fails would hide that it is the store which is down.
+# A scrape waits this long for the stores. Prometheus gives up after 10 seconds, and would then get no metric at all,
+# not even the one that says that the store is down.
 PATIENCE_SECONDS = 3.0
 
 GAUGES = {
     "sitemap_store_up": "1 if the store was read for this scrape. At 0, the other gauges are as last read.",
     "sitemap_publication_number": "The number of the current publication.",
     "sitemap_publication_timestamp_seconds": "When the current publication was made.",
-    "sitemap_checked_timestamp_seconds": "Since when every source has been read by a run that succeeded.",
+    "sitemap_checked_timestamp_seconds": "When the source that has waited longest was last read successfully.",
     "sitemap_interval_seconds": "The setting interval_minutes, in seconds.",
     "sitemap_urls": "The URLs in the current publication.",
 }
 
 
 class _Value(NamedTuple):
+    """This is the value of one of the GAUGES, with its labels other than `site`."""
+
     gauge: str
     value: float
     labels: dict[str, str] = {}
 
 
 class StoreMetrics(Collector):
-    """Collects the gauges of some sites. Those of a site that has a name carry it as the label `site`."""
+    """This collector gives the gauges of some sites. Those of a site that has a name carry it as the label `site`."""
 
     def __init__(self, site_stores: Sequence[SiteStore]) -> None:
-        self._readers = [_Reader(site_store) for site_store in site_stores]
-        self._one_scrape_at_a_time = threading.Lock()
+        self._readers = [_SiteReader(site_store) for site_store in site_stores]
 
     def collect(self) -> list[Metric]:
         metrics = {name: Metric(name, description, "gauge") for name, description in GAUGES.items()}
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        with self._one_scrape_at_a_time:
-            for reader in self._readers:
-                reader.begin()
-            for reader in self._readers:
-                site_label = {"site": reader.site_name} if reader.site_name else {}
-                for gauge, value, labels in reader.values(deadline):
-                    metrics[gauge].add_sample(gauge, site_label | labels, value)
+        reads = [reader.start_read() for reader in self._readers]
+        wait(reads, timeout=PATIENCE_SECONDS)
+        for reader, read in zip(self._readers, reads, strict=True):
+            is_up = read.done() and read.result()
+            site_label = {"site": reader.site_name} if reader.site_name else {}
+            for gauge, value, labels in [_Value("sitemap_store_up", int(is_up)), *reader.last_values]:
+                metrics[gauge].add_sample(gauge, site_label | labels, value)
         return list(metrics.values())
 
 
-class _Reader:
-    """Reads one site's store, one read at a time, on a thread that a hung store cannot keep the process alive with."""
+class _SiteReader:
+    """This reads one site's gauges from its store. Scrapes that overlap share a read, so hung reads never pile up."""
 
     def __init__(self, site_store: SiteStore) -> None:
         self.site_name = site_store.site.name
+        self.last_values: list[_Value] = []
+        """What the last read that succeeded found."""
         self._site_store = SiteStore(site_store.site, site_store.store.impatient())
-        self._thread = threading.Thread()
-        self._is_up = False
         self._had_publication = False
-        self._last_values: list[_Value] = []
+        self._latest_read: Future[bool] | None = None
+        self._lock = threading.Lock()
 
-    def begin(self) -> None:
-        if not self._thread.is_alive():
-            self._is_up = False
-            self._thread = threading.Thread(target=self._read, daemon=True)
-            self._thread.start()
+    def start_read(self) -> Future[bool]:
+        """Start a read unless one is running, and give that read. Its result tells whether it succeeded."""
+        with self._lock:
+            if self._latest_read is None or self._latest_read.done():
+                self._latest_read = Future()
+                # An executor's thread would keep the process from ending while the store hangs. A daemon does not.
+                threading.Thread(target=self._run, args=[self._latest_read], daemon=True).start()
+            return self._latest_read
 
-    def values(self, deadline: float) -> list[_Value]:
-        self._thread.join(deadline - time.monotonic())
-        return [_Value("sitemap_store_up", int(self._is_up)), *self._last_values]
+    def _run(self, read: Future[bool]) -> None:
+        has_succeeded = False
+        try:
+            has_succeeded = self._update_values()
+        finally:
+            read.set_result(has_succeeded)
 
-    def _read(self) -> None:
+    def _update_values(self) -> bool:
+        """Read `last_values` anew. If the store fails, keep them and return False."""
         try:
             pointer = self._site_store.publications.pointer()
             settings = self._site_store.settings.current()
         except SitemapError:
-            return
+            return False
         if self._had_publication and pointer.current is None:
             # A folder that is no longer mounted reads as an empty store.
-            return
-        self._last_values = [_Value("sitemap_interval_seconds", 60 * settings.interval_minutes), *_published(pointer)]
+            return False
+        interval = _Value("sitemap_interval_seconds", 60 * settings.interval_minutes)
+        self.last_values = [interval, *_publication_values(pointer)]
         self._had_publication = pointer.current is not None
-        self._is_up = True
+        return True
 
 
-def _published(pointer: Pointer) -> Iterator[_Value]:
+def _publication_values(pointer: Pointer) -> Iterator[_Value]:
+    """Give the gauges of the current publication, if there is one."""
     entry = pointer.current
     if entry is None:
         return

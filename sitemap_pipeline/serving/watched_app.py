@@ -1,4 +1,4 @@
-"""The public app with its requests counted, logged, or both."""
+"""This module wraps the public app, so that its requests are counted, logged, or both."""
 
 import time
 from typing import Any
@@ -11,12 +11,16 @@ from sitemap_pipeline.serving.responses import Send
 
 
 def create_watched_app(*, metrics: bool, access_log: bool) -> "WatchedApp":
+    """Make the app of one worker, for `serve` with --metrics-port or --access-log."""
     app = create_app()
     return WatchedApp(app, RequestCounter() if metrics else None, AccessLog(app.watchers) if access_log else None)
 
 
 class WatchedApp:
-    """An ASGI app that gives the public app's answers. It notes each before it is sent, so a broken-off one counts."""
+    """This ASGI app gives the public app's answers.
+
+    It counts and logs each answer before it sends it, so one is not lost when the client hangs up halfway.
+    """
 
     def __init__(self, app: App, counter: RequestCounter | None, log: AccessLog | None) -> None:
         self._app = app

@@ -1,4 +1,4 @@
-"""HTTP requests with limits on their hosts, their time and their bytes."""
+"""The HTTP client of page checks and audits. It limits the hosts, the time and the bytes of each request."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -18,6 +18,8 @@ MOST_REDIRECTS = 5
 REDIRECTS = (301, 302, 303, 307, 308)
 SECONDS_PER_FILE = 120
 SECONDS_OF_SILENCE = 30
+"""The longest wait for a connection, or for the next bytes of an answer."""
+EXCERPT_CHARACTERS = 200
 
 
 class Unreachable(Exception):
@@ -30,7 +32,7 @@ class OffLimits(Unreachable):
 
 @dataclass(frozen=True)
 class Reply:
-    """An answer, and the URL that gave it."""
+    """A reply is what a server answered. After a redirect, `url` is the one that gave the answer."""
 
     url: str
     status: int
@@ -45,7 +47,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class _Options:
-    """The options of one call of `Fetcher.get`."""
+    """These are the arguments of one call of `Fetcher.get`, which explains them."""
 
     limit: int
     cut: bool
@@ -60,6 +62,12 @@ class Fetcher:
 
     Use it in a `with` block. Threads may share it. Its requests run on an event loop of its own, because only there
     can one be stopped at a deadline while a server still trickles its headers.
+
+        with Fetcher(["example.com"], agent="my-agent") as fetcher:
+            reply = fetcher.get("https://example.com/robots.txt", limit=500_000)
+
+    `agent` is the User-Agent header. With `subdomains`, those of the hosts may be asked too. With `connect_to`, such as
+    "127.0.0.1:8080", every request goes to that address and names its URL's host in the Host header.
     """
 
     def __init__(
@@ -67,12 +75,13 @@ class Fetcher:
     ) -> None:
         self.agent = agent
         self._hosts = {host.strip("[]") for host in hosts}
-        self._suffixes = tuple(f".{host}" for host in self._hosts) if subdomains else ()
-        self._via = _address(connect_to) if connect_to else None
+        self._subdomain_suffixes = tuple(f".{host}" for host in self._hosts) if subdomains else ()
+        self._connect_to = _parse_connect_to(connect_to) if connect_to else None
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
-        client = httpx.AsyncClient(timeout=SECONDS_OF_SILENCE, trust_env=self._via is None)
+        # The environment may name a proxy, which must not get the requests that are meant for `connect_to`.
+        client = httpx.AsyncClient(timeout=SECONDS_OF_SILENCE, trust_env=self._connect_to is None)
         self._loop = self._resources.enter_context(start_blocking_portal())
         self._client = self._resources.enter_context(self._loop.wrap_async_context_manager(client))
         return self
@@ -84,12 +93,13 @@ class Fetcher:
         self._resources.__exit__(kind, error, traceback)
 
     def may_ask(self, url: str) -> bool:
+        """Tell whether a URL is http or https, is on one of the hosts, and has no user name or password."""
         try:
             target = httpx.URL(url)
             host = target.raw_host.decode()
         except (httpx.InvalidURL, ValueError):
             return False
-        is_own = host in self._hosts or host.endswith(self._suffixes)
+        is_own = host in self._hosts or host.endswith(self._subdomain_suffixes)
         return is_own and target.scheme in ("http", "https") and not target.userinfo
 
     def get(
@@ -105,54 +115,66 @@ class Fetcher:
     ) -> Reply:
         """Request a URL, and take no longer than `seconds` over it, redirects included.
 
-        A body past `limit` raises TooLarge, or with `cut` it ends there. With `text_only`, a body is read only if it
-        is a text or a web page with the status 200.
+        A body of more than `limit` bytes raises TooLarge, or with `cut` it ends there. Without `follow`, a redirect is
+        itself the reply. With `text_only`, the body is empty unless it is a text or a web page with the status 200.
+        Any status is a reply. Where there is none, this raises Unreachable.
         """
-        return self._loop.call(self._get, url, _Options(limit, cut, follow, headers or {}, seconds, text_only))
+        options = _Options(limit, cut, follow, headers or {}, seconds, text_only)
+        return self._loop.call(self._get_in_time, url, options)
 
-    async def _get(self, url: str, options: _Options) -> Reply:
+    async def _get_in_time(self, url: str, options: _Options) -> Reply:
         try:
             with anyio.fail_after(options.seconds):
-                return await self._follow(url, options)
+                return await self._follow_redirects(url, options)
         except TimeoutError:
             raise Unreachable(f"it took over {options.seconds:g} seconds") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            raise Unreachable(f"it could not be fetched: {str(error)[:200] or type(error).__name__}") from None
+            raise Unreachable(f"it could not be fetched: {excerpt(str(error)) or type(error).__name__}") from None
 
-    async def _follow(self, url: str, options: _Options) -> Reply:
+    async def _follow_redirects(self, url: str, options: _Options) -> Reply:
         for _ in range(MOST_REDIRECTS + 1):
             if not self.may_ask(url):
-                raise OffLimits(f"{url[:200]} is not on a host that was given, so it was not requested")
-            reply = await self._once(url, options)
+                raise OffLimits(f"{excerpt(url)} is not on a host that was given, so it was not requested")
+            reply = await self._get_once(url, options)
             if not options.follow or reply.status not in REDIRECTS or "location" not in reply.headers:
                 return reply
             url = str(httpx.URL(url).join(reply.headers["location"]))
         raise Unreachable(f"it redirects more than {MOST_REDIRECTS} times")
 
-    async def _once(self, url: str, options: _Options) -> Reply:
-        response = await self._client.send(self._request(url, options.headers), stream=True)
+    async def _get_once(self, url: str, options: _Options) -> Reply:
+        response = await self._client.send(self._build_request(url, options.headers), stream=True)
         try:
-            is_text = re.search("(?i)text/|html", response.headers.get("content-type", "html")) is not None
+            is_text = may_be_html(response.headers) or "text/" in response.headers["content-type"].lower()
             is_wanted = not options.text_only or (is_text and response.status_code == 200)
-            body = await _body(response, options) if is_wanted else b""
+            body = await _read_body(response, options) if is_wanted else b""
         finally:
             await response.aclose()
         canonical = response.links.get("canonical", {}).get("url")
         return Reply(url, response.status_code, response.headers, body, response.charset_encoding, canonical)
 
-    def _request(self, url: str, more_headers: Mapping[str, str]) -> httpx.Request:
+    def _build_request(self, url: str, more_headers: Mapping[str, str]) -> httpx.Request:
         target = httpx.URL(url)
         headers = {"User-Agent": self.agent, "Accept": "*/*", "Accept-Encoding": "identity", **more_headers}
-        if self._via is None:
+        if self._connect_to is None:
             return httpx.Request("GET", target, headers=headers)
         headers |= {"Host": target.netloc.decode(), "X-Forwarded-Proto": target.scheme}
         extensions = {"sni_hostname": target.raw_host.decode()}
         return httpx.Request(
-            "GET", self._via.copy_with(raw_path=target.raw_path), headers=headers, extensions=extensions
+            "GET", self._connect_to.copy_with(raw_path=target.raw_path), headers=headers, extensions=extensions
         )
 
 
-async def _body(response: httpx.Response, options: _Options) -> bytes:
+def excerpt(text: str) -> str:
+    """Give as much of a text that came from a server as a message may quote."""
+    return text[:EXCERPT_CHARACTERS]
+
+
+def may_be_html(headers: httpx.Headers) -> bool:
+    """Tell whether an answer calls itself HTML, or names no type at all."""
+    return "content-type" not in headers or "html" in headers["content-type"].lower()
+
+
+async def _read_body(response: httpx.Response, options: _Options) -> bytes:
     body = bytearray()
     async for block in response.aiter_raw():
         body += block
@@ -163,10 +185,11 @@ async def _body(response: httpx.Response, options: _Options) -> bytes:
     return bytes(body)
 
 
-def _address(text: str) -> httpx.URL:
-    found = re.fullmatch(r"(?:(https?)://)?([\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})/?", text)
-    if found and int(found[3]) <= 65_535:
-        scheme = found[1] or ("https" if found[3].endswith("443") else "http")
+def _parse_connect_to(text: str) -> httpx.URL:
+    """Read HOST:PORT. Unless it begins with a scheme, a port that ends in 443 means https, and any other means http."""
+    found = re.fullmatch(r"(?:(?P<scheme>https?)://)?(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>\d{1,5})/?", text)
+    if found and int(found["port"]) <= 65_535:
+        scheme = found["scheme"] or ("https" if found["port"].endswith("443") else "http")
         with suppress(httpx.InvalidURL):
-            return httpx.URL(f"{scheme}://{found[2]}:{found[3]}")
+            return httpx.URL(f"{scheme}://{found['host']}:{found['port']}")
     raise ConfigError(f'The address to connect to must be HOST:PORT, such as 127.0.0.1:8000, not "{text}".')

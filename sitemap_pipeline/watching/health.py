@@ -1,4 +1,7 @@
-"""The work of the asset `page_health`: a sample of the published pages, and other ones each time. It only reports."""
+"""This module does the work of the asset `page_health`.
+
+It requests a sample of the published pages, and other ones each time. It only reports, and never removes a URL.
+"""
 
 from dataclasses import dataclass
 
@@ -12,8 +15,8 @@ from sitemap_pipeline.watching.samples import Population, Sample, check_samples
 RECENT_SECONDS = 3600
 
 
-class Turn(Record):
-    """How many samples of the published pages have been taken. It decides which pages the next one has."""
+class LastSample(Record):
+    """This record in the store has the number and the time of the last sample. The number decides its pages."""
 
     number: int = 0
     taken_at: float = 0
@@ -21,13 +24,14 @@ class Turn(Record):
 
 @dataclass(frozen=True)
 class Health:
-    """What a sample of a publication's pages answered."""
+    """This is the result of one check: the number of the publication, and a sample of each of its sources."""
 
     publication: int
     samples: list[Sample]
 
     @property
     def warnings(self) -> list[str]:
+        """Say of each source how many pages failed, and how many were not checked."""
         lines = []
         for sample in self.samples:
             if failed := sample.failed:
@@ -48,7 +52,7 @@ def check_health(site_store: SiteStore, progress: Progress) -> Health | None:
     if current is None:
         raise Refused("Nothing is published yet, so there are no pages to check. Run `sitemap-pipeline generate`.")
     now = site_store.clock()
-    turn = _last_turn(site_store).update(lambda last: Turn(number=last.number + 1, taken_at=now)).number
+    turn = _last_sample(site_store).update(lambda last: LastSample(number=last.number + 1, taken_at=now)).number
     population = Population.of_whole_set(site_store.store, current.manifest)
     samples = check_samples(
         site_store, checks, current.manifest, population, turn=turn, evenly=False, progress=progress
@@ -57,8 +61,10 @@ def check_health(site_store: SiteStore, progress: Progress) -> Health | None:
 
 
 def was_checked_recently(site_store: SiteStore) -> bool:
-    return 0 <= site_store.clock() - _last_turn(site_store).read().taken_at < RECENT_SECONDS
+    """Tell whether the last sample was taken within the last hour. One that is dated in the future does not count."""
+    age_seconds = site_store.clock() - _last_sample(site_store).read().taken_at
+    return 0 <= age_seconds < RECENT_SECONDS
 
 
-def _last_turn(site_store: SiteStore) -> Cell[Turn]:
-    return Cell(site_store.store, "work/page_health.json", Turn())
+def _last_sample(site_store: SiteStore) -> Cell[LastSample]:
+    return Cell(site_store.store, "work/page_health.json", LastSample())

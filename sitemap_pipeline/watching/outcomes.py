@@ -1,11 +1,11 @@
-"""What can become of a page that is checked."""
+"""These types hold the result of checking one page."""
 
 from dataclasses import dataclass
 from enum import Enum
 
 
 class Outcome(Enum):
-    """What became of a page that was to be checked."""
+    """An outcome is what became of one page. Only GOOD and BAD are verdicts: the others say nothing of the page."""
 
     GOOD = "good"
     BAD = "bad"
@@ -15,11 +15,12 @@ class Outcome(Enum):
     TURNED_AWAY = "turned away"
     """The site asked us to come back later."""
     NOT_REQUESTED = "not requested"
+    """A limit kept us from asking, such as robots.txt or the time for the check."""
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """The outcome for one URL."""
+    """A judgement is the outcome for one URL, with the reason for it."""
 
     url: str
     outcome: Outcome
@@ -28,5 +29,5 @@ class Judgement:
 
     @property
     def has_failed(self) -> bool:
-        """Whether a crawler that asked as we did would have got no page to index."""
+        """Tell whether a crawler that asked as we did would have got no page to index."""
         return self.outcome in (Outcome.BAD, Outcome.NO_ANSWER)

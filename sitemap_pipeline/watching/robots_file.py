@@ -1,77 +1,103 @@
-"""A host's robots.txt as a crawler reads it, with what is wrong with it."""
+"""This module fetches an origin's robots.txt and reads it as a crawler does.
+
+Page checks use its rules. An audit also reports its findings, and follows its Sitemap lines.
+"""
 
 import re
 from dataclasses import dataclass, field
 
 from protego import Protego
 
-from sitemap_pipeline.protocol import limits
+from sitemap_pipeline.protocol import limits, parsing
+from sitemap_pipeline.publication.public_names import ROBOTS_PATH
 from sitemap_pipeline.validation.findings import Finding
-from sitemap_pipeline.watching.fetching import Fetcher, OffLimits, Unreachable
+from sitemap_pipeline.watching.fetching import Fetcher, OffLimits, Reply, Unreachable, excerpt
 
-CRAWLER = "Googlebot"
-SECONDS = 15
+REFERENCE_CRAWLER = "Googlebot"
+"""Where a site has other rules for each crawler, it is judged by those for this one."""
+FETCH_SECONDS = 15
 
 
 @dataclass
 class RobotsFile:
-    """One origin's robots.txt."""
+    """This is what one origin's robots.txt says, and what is wrong with it."""
 
     url: str
     rules: Protego | None = None
-    """None if nothing is disallowed."""
+    """The parsed rules, or None if the file disallows nothing and asks for no delay."""
     sitemaps: list[tuple[int, str]] = field(default_factory=list)
-    """The number and the URL of each Sitemap line."""
+    """The line number and the URL of each Sitemap line."""
     findings: list[Finding] = field(default_factory=list)
     unreadable: str | None = None
     """Why its rules are not known. A crawler then requests no page. A file that does not exist allows everything."""
 
-    def allows(self, url: str, agent: str = CRAWLER) -> bool:
+    def allows(self, url: str, agent: str = REFERENCE_CRAWLER) -> bool:
         try:
             return self.rules is None or self.rules.can_fetch(url, agent)
         except ValueError:  # not a URL, which has a finding of its own
             return True
 
     def crawl_delay(self, agent: str) -> float:
-        return (self.rules.crawl_delay(agent) if self.rules else None) or 0
+        """Give the seconds that an agent is asked to wait between requests."""
+        if self.rules is None:
+            return 0
+        return self.rules.crawl_delay(agent) or 0
 
     def note(self, rule: str, message: str, *, line: int = 1) -> None:
+        """Add a finding about this file."""
         self.findings.append(Finding(rule, self.url, line, message))
 
 
 def read_robots(fetcher: Fetcher, origin: str) -> RobotsFile:
-    found = RobotsFile(f"{origin}/robots.txt")
+    """Fetch and read an origin's robots.txt. A failure raises nothing, and shows in the result's `unreadable`."""
+    robots = RobotsFile(origin + ROBOTS_PATH)
     try:
-        reply = fetcher.get(found.url, limit=limits.ROBOTS_BYTES + 1, cut=True, seconds=SECONDS)
+        reply = fetcher.get(robots.url, limit=limits.ROBOTS_BYTES + 1, cut=True, seconds=FETCH_SECONDS)
     except Unreachable as error:
-        found.unreadable = str(error)
-        found.note("not-followed" if isinstance(error, OffLimits) else "robots", found.unreadable)
-        return found
+        robots.unreadable = str(error)
+        robots.note("not-followed" if isinstance(error, OffLimits) else "robots", robots.unreadable)
+        return robots
     if reply.status >= 500 or reply.status == 429:
-        found.unreadable = f"it answers {reply.status}, which tells crawlers to crawl nothing"
-        found.note("robots", found.unreadable)
+        robots.unreadable = f"it answers {reply.status}, which tells crawlers to crawl nothing"
+        robots.note("robots", robots.unreadable)
     elif reply.status != 200:
-        found.note("robots-advice", f"it answers {reply.status}, so crawlers learn of no sitemap from it")
+        robots.note("robots-advice", f"it answers {reply.status}, so crawlers learn of no sitemap from it")
     else:
-        if len(reply.body) > limits.ROBOTS_BYTES:
-            found.note("robots", "it is over 500 KiB, and crawlers read no further")
-        if not reply.headers.get("content-type", "").lower().startswith("text/plain"):
-            found.note("robots-advice", "it is not served as text/plain")
-        _read_lines(found, origin, reply.body.decode("utf-8-sig", errors="replace"))
-    return found
+        _read_body(robots, origin, reply)
+    return robots
 
 
-def _read_lines(found: RobotsFile, origin: str, text: str) -> None:
+def _read_body(robots: RobotsFile, origin: str, reply: Reply) -> None:
+    try:
+        # A bucket sends a file that was stored compressed as it is, whatever the request accepts.
+        body = parsing.unpacked(reply.body, limits.ROBOTS_BYTES)
+    except ValueError as error:
+        robots.unreadable = str(error)
+        robots.note("robots", robots.unreadable)
+        return
+    if len(body) > limits.ROBOTS_BYTES:
+        robots.note("robots", "it is over 500 KiB, and crawlers read no further")
+    if not reply.headers.get("content-type", "").lower().startswith("text/plain"):
+        robots.note("robots-advice", "it is not served as text/plain")
+    text = body.decode("utf-8-sig", errors="replace")
     lines = text.splitlines()
     for number, line in enumerate(lines, 1):
-        name, _, value = (part.strip() for part in line.partition("#")[0].partition(":"))
-        if "\ufffd" in line:
-            found.note("robots", "this line is not UTF-8", line=number)
-        if name.lower() == "host":
-            found.note("robots-advice", "no search engine reads a Host line", line=number)
-        elif name.lower() == "sitemap":
-            if not re.match("(?i)https?://", value):
-                found.note("robots", f'the Sitemap line "{value[:200]}" is not an absolute URL', line=number)
-            found.sitemaps.append((number, f"{origin}{value}" if value.startswith("/") else value))
+        _read_line(robots, origin, number, line)
+    # Without rules, an audit is spared from matching each of its URLs against them.
     if any(re.match(r"(?i)\s*(disallow|crawl-delay)\s*:\s*\S", line) for line in lines):
-        found.rules = Protego.parse(text)
+        robots.rules = Protego.parse(text)
+
+
+def _read_line(robots: RobotsFile, origin: str, number: int, line: str) -> None:
+    """Note what is wrong with one line, and keep its URL if it is a Sitemap line."""
+    if "\ufffd" in line:
+        robots.note("robots", "this line is not UTF-8", line=number)
+    without_comment = line.partition("#")[0]
+    name, _, value = without_comment.partition(":")
+    name, value = name.strip().lower(), value.strip()
+    if name == "host":
+        robots.note("robots-advice", "no search engine reads a Host line", line=number)
+    elif name == "sitemap":
+        if not re.match("(?i)https?://", value):
+            robots.note("robots", f'the Sitemap line "{excerpt(value)}" is not an absolute URL', line=number)
+        robots.sitemaps.append((number, f"{origin}{value}" if value.startswith("/") else value))

@@ -1,4 +1,8 @@
-"""A sample of each source's pages in a stored set, with what became of each. Only the sampled files are read."""
+"""This module checks a sample of each source's pages in a stored set.
+
+`check_samples` chooses the pages, reads their URLs from only those chunks that hold one, requests them, and looks up
+the rows of those that failed. It gives one `Sample` for each source.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,28 +19,28 @@ from sitemap_pipeline.store import Store
 from sitemap_pipeline.validation.summaries import published_entries
 from sitemap_pipeline.watching import sampling
 from sitemap_pipeline.watching.outcomes import Judgement, Outcome
-from sitemap_pipeline.watching.row_keys import row_keys
+from sitemap_pipeline.watching.row_keys import find_row_keys
 
 
 @dataclass(frozen=True)
 class Population:
-    """The URLs to take a sample from."""
+    """A population is the URLs that a sample is taken from: all those of a set, or only its new ones."""
 
     sizes: Sequence[tuple[Chunk, int]]
-    """Each file, with how many of them it holds."""
+    """Each chunk, with the number of the population's URLs in it."""
     urls_in: Callable[[Chunk], pl.Series]
-    """Reads those of one file."""
+    """Reads the population's URLs in one chunk."""
 
     @classmethod
     def of_whole_set(cls, store: Store, manifest: Manifest) -> "Population":
-        """News files are left out, because they only repeat URLs."""
+        """Make the population of all URLs in a set. News files are left out, because they only repeat URLs."""
         sizes = [(chunk, chunk.urls) for chunk in manifest.chunks if not chunk.news]
         return cls(sizes, lambda chunk: published_entries(store, chunk)["loc"])
 
 
 @dataclass(frozen=True)
 class CheckedPage:
-    """One page of a sample."""
+    """This is one page of a sample, and what became of it."""
 
     culture: str
     judgement: Judgement
@@ -50,12 +54,13 @@ class CheckedPage:
 
 @dataclass(frozen=True)
 class Sample:
-    """The checked pages of one source."""
+    """A sample holds the checked pages of one source."""
 
     source: str
     pages: list[CheckedPage]
 
     def having(self, *outcomes: Outcome) -> list[CheckedPage]:
+        """Give the pages that had any of these outcomes."""
         return [page for page in self.pages if page.judgement.outcome in outcomes]
 
     @property
@@ -64,13 +69,13 @@ class Sample:
 
     @property
     def good_percent(self) -> float | None:
-        """The share of good pages among those that the site was willing to be asked for. None if there were none."""
+        """Give the share of good pages among those that are good or have failed, or None if no page is either."""
         good = len(self.having(Outcome.GOOD))
-        asked = good + len(self.failed)
-        return 100 * good / asked if asked else None
+        good_or_failed = good + len(self.failed)
+        return 100 * good / good_or_failed if good_or_failed else None
 
     def warning_about(self, *outcomes: Outcome) -> str | None:
-        """Say how many pages had these outcomes, and the commonest reasons."""
+        """Say that the pages with these outcomes were not checked, and why. Return None if no page had one."""
         reasons = Counter(page.judgement.reason for page in self.having(*outcomes))
         if not reasons:
             return None
@@ -88,36 +93,44 @@ def check_samples(
     evenly: bool,
     progress: Progress,
 ) -> list[Sample]:
-    """Request a sample of each source that has any URL in the population. `turn` and `evenly` are as in `choose`."""
+    """Request a sample of each source that has any URL in the population.
+
+    Another `turn` gives other pages. A source's cultures share its sample `evenly`, or else by their sizes.
+    """
     # Imported only now, so that a run without page checks spends no time on loading an HTTP client.
     from sitemap_pipeline.watching.visiting import visit_own_pages
 
-    chosen: dict[str, dict[str, Chunk]] = {}
+    chosen_by_source: dict[str, dict[str, Chunk]] = {}
     for source in manifest.snapshots:
         progress(f"choosing pages of {source}")
-        sizes = [(chunk, size) for chunk, size in population.sizes if chunk.source == source]
-        picks = sampling.choose([(c.culture, size) for c, size in sizes], checks.sample, turn=turn, evenly=evenly)
-        if picks:
-            chosen[source] = _read(population, [chunk for chunk, _ in sizes], picks)
-    if not chosen:
+        if chunk_by_url := _choose_urls(population, source, checks.sample, turn=turn, evenly=evenly):
+            chosen_by_source[source] = chunk_by_url
+    if not chosen_by_source:
         return []
-    page_urls = sampling.in_turns(list(chunk_of) for chunk_of in chosen.values())
+    # If the time for the check runs out, each source has had its share of it.
+    page_urls = sampling.in_turns(list(chunk_by_url) for chunk_by_url in chosen_by_source.values())
     judgements = visit_own_pages(checks, manifest, page_urls, progress)
     samples = []
-    for source, chunk_of in chosen.items():
-        failed = {url: chunk for url, chunk in chunk_of.items() if judgements[url].has_failed}
-        keys = row_keys(site_store, manifest, source, failed)
-        pages = [CheckedPage(chunk.culture, judgements[url], keys.get(url)) for url, chunk in chunk_of.items()]
+    for source, chunk_by_url in chosen_by_source.items():
+        failed = {url: chunk for url, chunk in chunk_by_url.items() if judgements[url].has_failed}
+        row_keys = find_row_keys(site_store, manifest, source, failed)
+        pages = [CheckedPage(chunk.culture, judgements[url], row_keys.get(url)) for url, chunk in chunk_by_url.items()]
         samples.append(Sample(source, pages))
     return samples
 
 
-def _read(population: Population, chunks: Sequence[Chunk], picks: Sequence[sampling.Pick]) -> dict[str, Chunk]:
-    """Give the URL of each pick, in their order, with its file."""
-    wanted = sampling.rows_by_file(picks)
+def _choose_urls(population: Population, source: str, count: int, *, turn: int, evenly: bool) -> dict[str, Chunk]:
+    """Choose `count` of a source's URLs. Give them in the order in which to request them, each with its chunk."""
+    sizes = [(chunk, size) for chunk, size in population.sizes if chunk.source == source]
+    chunks = [chunk for chunk, _ in sizes]
+    picks = sampling.choose([(chunk.culture, size) for chunk, size in sizes], count, turn=turn, evenly=evenly)
+    rows_by_file = sampling.rows_by_file(picks)
 
-    def urls_by_row(file: int) -> dict[int, str]:
-        return dict(zip(wanted[file], population.urls_in(chunks[file]).gather(wanted[file]), strict=True))
+    def read_picked_urls(file: int) -> dict[sampling.Pick, str]:
+        urls = population.urls_in(chunks[file])
+        return {sampling.Pick(file, row): urls[row] for row in rows_by_file[file]}
 
-    found = dict(zip(wanted, in_parallel(urls_by_row, wanted), strict=True))
-    return {found[pick.file][pick.row]: chunks[pick.file] for pick in picks}
+    url_by_pick: dict[sampling.Pick, str] = {}
+    for of_one_file in in_parallel(read_picked_urls, rows_by_file):
+        url_by_pick |= of_one_file
+    return {url_by_pick[pick]: chunks[pick.file] for pick in picks}

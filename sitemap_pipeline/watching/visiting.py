@@ -1,4 +1,7 @@
-"""Visit a list of pages politely: as robots.txt allows, a few at once, and no more once the site has had enough."""
+"""This module requests a list of pages politely.
+
+It obeys robots.txt, asks for only a few pages at once, and stops asking a site that turns us away or keeps failing.
+"""
 
 import time
 from collections import Counter
@@ -21,18 +24,21 @@ from sitemap_pipeline.watching.robots_file import RobotsFile, read_robots
 AGENT = "sitemap-pipeline-pages"
 MOST_UNANSWERED_IN_A_ROW = 20
 
+_OUT_OF_TIME = "the time for the check ran out"
+
 
 @dataclass(frozen=True)
 class Pace:
-    """How fast pages are requested, and for how long."""
+    """A pace says how fast pages are requested, and for how long."""
 
     at_once: int
+    """The most requests that run at the same time."""
     pause_seconds: float
     """The least time from the start of one request to the start of the next."""
     page_seconds: float
     """The longest that one page may take."""
     allowance_seconds: float
-    """All the visits together may take this long for each page, or `least_total_seconds` if that is more."""
+    """The whole round may take this long times its number of pages, or `least_total_seconds` if that is more."""
     least_total_seconds: float = 120
 
 
@@ -49,7 +55,11 @@ def visit_own_pages(
 
 
 class Visits:
-    """One round of requests for pages. `robots_of` gives an origin's robots.txt, and is asked for each page."""
+    """This is one round of requests for pages. Make one, and call `judge` once.
+
+    `robots_of` gives an origin's robots.txt. It is called for every page, so it must keep what it has fetched.
+    Only the requests run on other threads. The caller's thread starts them and records their judgements.
+    """
 
     def __init__(
         self, fetcher: Fetcher, pace: Pace, robots_of: Callable[[str], RobotsFile], progress: Progress
@@ -64,6 +74,7 @@ class Visits:
         """The origins that get no more requests, each with the reason."""
         self._unanswered_in_a_row: Counter[str] = Counter()
         self._last_start: dict[str, float] = {}
+        """When the last request to each origin began, on the monotonic clock."""
 
     def judge(self, page_urls: Sequence[str]) -> dict[str, Judgement]:
         """Request the pages in this order, and return a judgement for every one, requested or not."""
@@ -73,24 +84,39 @@ class Visits:
         try:
             for url in dict.fromkeys(page_urls):
                 self._progress(f"{len(self._judgements):,} of {len(page_urls):,} pages checked")
-                self._collect(leaving=self._pace.at_once - 1)
-                if obstacle := self._obstacle(url, deadline) or self._wait_for_turn(url, deadline):
+                self._wait_for_requests(may_still_run=self._pace.at_once - 1)
+                obstacle = self._wait_or_give_up(url, deadline)
+                if obstacle:
                     self._judgements[url] = Judgement(url, Outcome.NOT_REQUESTED, printable(obstacle))
                 else:
                     self._running.add(threads.submit(judge_page, self._fetcher, url, seconds=self._pace.page_seconds))
-            self._collect(leaving=0)
+            self._wait_for_requests(may_still_run=0)
         finally:
             # After Ctrl-C nothing waits for a slow page: closing the fetcher ends its request.
             threads.shutdown(wait=False)
         return self._judgements
 
+    def _wait_or_give_up(self, url: str, deadline: float) -> str | None:
+        """Wait until a page may be requested and return None, or say why it will not be requested."""
+        if obstacle := self._obstacle(url, deadline):
+            return obstacle
+        origin = _origin_of(url)
+        start = self._earliest_start(origin)
+        if start > deadline:
+            return _OUT_OF_TIME
+        time.sleep(max(start - time.monotonic(), 0))
+        self._last_start[origin] = time.monotonic()
+        # An answer that came during the wait may have turned us away.
+        self._record_ended_requests()
+        return self._left_alone.get(origin)
+
     def _obstacle(self, url: str, deadline: float) -> str | None:
-        """Say why a page may not be requested."""
+        """Say why a page may not be requested, or return None if it may."""
         origin = _origin_of(url)
         if not origin or not self._fetcher.may_ask(url):
             return "the host is not one that was given"
         if time.monotonic() > deadline:
-            return "the time for the check ran out"
+            return _OUT_OF_TIME
         robots = self._robots_of(origin)
         if robots.unreadable:
             return f"{robots.url} could not be read: {robots.unreadable}"
@@ -98,32 +124,31 @@ class Visits:
             return f"{robots.url} disallows it for {self._fetcher.agent}"
         return self._left_alone.get(origin)
 
-    def _wait_for_turn(self, url: str, deadline: float) -> str | None:
-        """Wait until a page may be requested, or say why that time will not come."""
-        origin = _origin_of(url)
-        turn = 0.0
+    def _earliest_start(self, origin: str) -> float:
+        """Give the time at which both our own pause and the origin's Crawl-delay are over."""
+        start = 0.0
         if self._last_start:
-            turn = max(self._last_start.values()) + self._pace.pause_seconds
+            start = max(self._last_start.values()) + self._pace.pause_seconds
         if origin in self._last_start:
-            turn = max(turn, self._last_start[origin] + self._robots_of(origin).crawl_delay(self._fetcher.agent))
-        if turn > deadline:
-            return "the time for the check ran out"
-        time.sleep(max(turn - time.monotonic(), 0))
-        self._last_start[origin] = time.monotonic()
-        self._collect(leaving=self._pace.at_once)
-        return self._left_alone.get(origin)
+            crawl_delay = self._robots_of(origin).crawl_delay(self._fetcher.agent)
+            start = max(start, self._last_start[origin] + crawl_delay)
+        return start
 
-    def _collect(self, *, leaving: int) -> None:
-        """Take in the requests that have ended, and wait until no more than `leaving` are running."""
-        while True:
-            for future in [each for each in self._running if each.done()]:
-                self._running.remove(future)
-                self._record(future.result())
-            if len(self._running) <= leaving:
-                return
+    def _wait_for_requests(self, *, may_still_run: int) -> None:
+        """Wait until no more than this many requests are running."""
+        self._record_ended_requests()
+        while len(self._running) > may_still_run:
             wait(self._running, return_when=FIRST_COMPLETED)
+            self._record_ended_requests()
+
+    def _record_ended_requests(self) -> None:
+        ended = {request for request in self._running if request.done()}
+        self._running -= ended
+        for request in ended:
+            self._record(request.result())
 
     def _record(self, judgement: Judgement) -> None:
+        """Keep a judgement, and leave its origin alone from now on if it turned us away or keeps failing."""
         origin = _origin_of(judgement.url)
         self._judgements[judgement.url] = judgement
         if judgement.outcome is Outcome.TURNED_AWAY:
@@ -137,4 +162,5 @@ class Visits:
 
 
 def _origin_of(url: str) -> str:
+    """Give a URL's origin, or an empty text if it has no valid one."""
     return urls.split(url)[0] or ""

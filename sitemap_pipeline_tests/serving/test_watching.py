@@ -1,26 +1,35 @@
 """Metrics, the access log and the alert rules."""
 
 import asyncio
+import errno
 import json
 import re
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
 import psutil
 import pytest
+from dotenv import dotenv_values
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.parser import text_string_to_metric_families
 
+from sitemap_pipeline.cli import starting
+from sitemap_pipeline.errors import ConfigError
 from sitemap_pipeline.serving import store_metrics
 from sitemap_pipeline.serving.access_log import AccessLog
 from sitemap_pipeline.serving.app import App
 from sitemap_pipeline.serving.crawlers import FAMILIES, crawler_of
+from sitemap_pipeline.serving.metrics_server import serving_metrics
+from sitemap_pipeline.serving.server import Address, free_address
 from sitemap_pipeline.serving.store_metrics import GAUGES, StoreMetrics
 from sitemap_pipeline.serving.watched_app import WatchedApp
 from sitemap_pipeline_tests.support import services
@@ -123,6 +132,27 @@ def test_metrics_need_a_free_port_of_their_own(shop):
     assert f"Cannot listen on 127.0.0.1:{port}" in refused.stderr
 
 
+@pytest.mark.parametrize("host", ["127.0..1", "127.0.0.1"])
+def test_a_host_that_is_not_this_machine_is_not_blamed_on_the_port(monkeypatch, host):
+    def refuse(address, family):
+        raise OSError(errno.EADDRNOTAVAIL, "Cannot assign requested address")
+
+    monkeypatch.setattr(socket, "create_server", refuse)
+    with pytest.raises(ConfigError, match=f"Cannot listen on {host}:8000: .* an address of this machine"):
+        free_address(host, 8000)
+
+
+def test_an_ipv6_address_is_shown_in_brackets():
+    assert [str(Address(host, 80)) for host in ("::1", "127.0.0.1")] == ["[::1]:80", "127.0.0.1:80"]
+
+
+def test_dev_needs_two_different_ports(shop, monkeypatch):
+    monkeypatch.setattr("sitemap_pipeline.orchestration.dev.run_dev", lambda *given, **ports: None)
+    port = services.free_port()
+    with pytest.raises(ConfigError, match=f"--ui-port and --port are both {port}"):
+        starting.dev([shop.file], port=port, ui_port=port)
+
+
 @pytest.mark.parametrize(
     ("agent", "family"),
     [(b"Googlebot-Image/1.0", "googlebot"), (b"(compatible; YandexBot/3.0)", "yandexbot"), (b"\xff", "other")],
@@ -161,6 +191,39 @@ def test_a_failing_store_shows_beside_what_was_last_read(tmp_path, monkeypatch, 
         monkeypatch.setattr(shops[0].home.store, "get", lambda key: released.wait() and None)
     assert gauges(metrics) == before | {("sitemap_store_up", "one"): 0}
     released.set()
+
+
+def test_a_scrape_that_overlaps_another_does_not_report_a_sound_store_as_down(tmp_path, monkeypatch):
+    hung, sound = (Shop(tmp_path / name).site(name=name) for name in ("hung", "sound"))
+    metrics, asked, released = StoreMetrics([hung.home, sound.home]), threading.Event(), threading.Event()
+    get = sound.home.store.get
+
+    def hang(object_key):
+        asked.set()
+        released.wait()
+
+    def get_slowly(object_key):
+        time.sleep(0.1)
+        return get(object_key)
+
+    monkeypatch.setattr(store_metrics, "PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(hung.home.store, "get", hang)
+    monkeypatch.setattr(sound.home.store, "get", get_slowly)
+    with ThreadPoolExecutor(1) as other_prometheus:
+        first = other_prometheus.submit(gauges, metrics)
+        asked.wait()
+        second = gauges(metrics)
+    released.set()
+    assert second == first.result()
+    assert (second["sitemap_store_up", "hung"], second["sitemap_store_up", "sound"]) == (0, 1)
+
+
+@pytest.mark.parametrize("name", ["o'brien", 'a "b" #c'])
+def test_the_workers_are_told_the_folder_of_counts_whatever_its_name(shop, tmp_path, monkeypatch, name):
+    (tmp_path / name).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / name))
+    with serving_metrics([shop.home], "127.0.0.1", services.free_port()) as env_file:
+        assert dotenv_values(env_file) == {"PROMETHEUS_MULTIPROC_DIR": str(env_file.parent)}
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline_tests.support.website import DEAD, GOOD, HTML, endless, page, redirect, slow, website
 
 PATH = "/caf%C3%A9?size=2"
+IN_LATIN_1 = 'content="text/html; charset=ISO-8859-1"'
 NOINDEX = page('<meta name="robots" content="noindex">')
 
 
@@ -46,10 +47,14 @@ def judge():
         page(canonical("/caf%c3%a9?size=2")),
         page('<base href="https://example.com/other/">' + canonical(f"..{PATH}")),
         (200, {"Content-Type": "text/html; charset=ISO-8859-1"}, canonical("/café?size=2").encode("latin-1")),
+        (200, HTML, f'<meta charset="windows-1252">{canonical("/café?size=2")}'.encode("cp1252")),
+        (200, HTML, f'<meta http-equiv="Content-Type" {IN_LATIN_1}>{canonical("/café?size=2")}'.encode("latin-1")),
         (200, HTML, f"<body><p>A reader wrote {canonical('/spam')}".encode()),
         page('<meta name="robots" content="index, max-image-preview: none">'),
         page('<meta name="otherbot" content="noindex"><!-- <meta name="robots" content="noindex"> -->'),
         page('<meta http-equiv="refresh" content="300">'),
+        page('<meta http-equiv="refresh" content="300; ">'),
+        page('<meta http-equiv="refresh" content="300; url=">'),
         page('<noscript><meta http-equiv="refresh" content="0; url=/no-script"></noscript>'),
         page("", X_Robots_Tag="otherbot: nofollow, noindex"),
         page("", Link=f'</style.css>; rel=preload, <{PATH}>; rel="canonical"'),
@@ -67,6 +72,8 @@ def test_a_good_page(judge, answer):
         (redirect("/new"), "it answers 301 and redirects to /new"),
         (redirect("/login", 302), "redirects to /login"),
         (page('<meta http-equiv="Refresh" content="0; URL=/new">'), "redirects to /new"),
+        (page('<meta http-equiv="refresh" content="0; /new">'), "redirects to /new with"),
+        (page("""<meta http-equiv="refresh" content="0.5;url='/new'">"""), "redirects to /new with"),
         (NOINDEX, "noindex"),
         ((200, HTML | {"Content-Encoding": "gzip"}, gzip.compress(NOINDEX[2])), "noindex"),
         (page('<META NAME="GoogleBot" CONTENT="NONE">'), "noindex"),

@@ -1,3 +1,4 @@
+import gzip
 import threading
 from dataclasses import replace
 from functools import cache, partial
@@ -50,6 +51,14 @@ def test_robots_txt_is_obeyed(web, agent):
 def test_no_page_is_requested_while_robots_txt_cannot_be_read(web, answer):
     assert visit(web.has(["/robots.txt"], answer), ["/a"]) == [Outcome.NOT_REQUESTED]
     assert {(path, headers["Host"]) for path, headers, _ in web.requests} == {("/robots.txt", "example.com")}
+
+
+def test_a_robots_txt_that_comes_compressed_unasked_is_obeyed(web):
+    rules = gzip.compress(b"User-agent: *\nDisallow: /private\n")
+    web.has(["/robots.txt"], (200, {"Content-Encoding": "gzip"}, rules)).otherwise = GOOD
+    assert visit(web, ["/private", "/open"]) == [Outcome.NOT_REQUESTED, Outcome.GOOD]
+    web.has(["/robots.txt"], (200, {"Content-Encoding": "gzip"}, rules[:-12]))
+    assert visit(web, ["/open"]) == [Outcome.NOT_REQUESTED]
 
 
 def test_only_our_own_hosts_are_asked(web):

@@ -27,6 +27,8 @@ from sitemap_pipeline_tests.support.services import COMMAND
 
 WORK = Path(__file__).with_name(".work")
 LANGUAGES = "en de fr es it pt nl sv da fi pl cs hu ro bg el tr ru uk ja ko zh th vi id ms hi he ar no".split()  # noqa: SIM905
+REGIONS = ["US", "GB", "DE", "FR", "CH", "CA"]
+CULTURES = LANGUAGES + [f"{language}-{region}" for region in REGIONS for language in LANGUAGES]
 
 # Two to six words and an id: about 15 to 70 characters. About one slug in ten needs encoding.
 _WORDS = """
@@ -114,7 +116,7 @@ class Site:
         self.file = self.folder / "sitemap.yaml"
         site = {
             "databases": {"main": url},
-            "cultures": {code: {"prefix": ""} if code == "en" else {} for code in LANGUAGES[:cultures]},
+            "cultures": {code: {"prefix": ""} if code == "en" else {} for code in CULTURES[:cultures]},
             "sources": sources,
             "settings": {"canonical_origin": "https://example.com", "hreflang": hreflang},
         }

@@ -14,7 +14,7 @@ import polars as pl
 import psycopg2
 import pymysql
 
-from benchmarks.harness import WORK, Site, Timing, execute, mib, products
+from benchmarks.harness import CULTURES, WORK, Site, Timing, execute, mib, products
 from sitemap_pipeline_tests.support import proxy, services
 from sitemap_pipeline_tests.support.dagster_ui import dagster_services
 
@@ -59,6 +59,8 @@ def shapes(wide: Wide) -> Iterator[Row]:
     every = "products, unnest(array['en', 'de', 'fr', 'es', 'it']) c"
     yield wide.generate("translated rows", products(every, ROWS, translated))
     yield wide.generate("translated rows, hreflang", products(every, 100_000, translated), hreflang=True)
+    templates = {"default": "/products/{slug}"} | {code: f"/{code}-products/{{slug}}" for code in CULTURES[1:5]}
+    yield wide.generate("translated templates", selecting("id, slug", path=templates))
     yield wide.generate("text keys", selecting("id, slug", key="slug"))
     yield wide.generate("UUID keys", selecting("md5(slug)::uuid as id, slug"))
     yield wide.generate("composite keys", selecting("id % 97 as shop, id, slug", key=["shop", "id"]))
@@ -75,6 +77,12 @@ def shapes(wide: Wide) -> Iterator[Row]:
     )
     yield wide.generate("a video on every page", selecting(f"id, slug, json_build_object({video}) as videos", 150_000))
     yield wide.generate("30 cultures, hreflang", selecting("id, slug", 5000), cultures=30, hreflang=True)
+    for cultures, rows in ((50, 1200), (60, 830), (200, 75)):
+        slugs = f"products, unnest(array{CULTURES[:cultures]}) c"
+        source = products(slugs, rows, translated)
+        yield wide.generate(
+            f"translated slugs, {cultures} cultures, hreflang", source, cultures=cultures, hreflang=True
+        )
 
 
 def databases(wide: Wide) -> Iterator[Row]:

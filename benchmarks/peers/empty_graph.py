@@ -8,36 +8,40 @@ from typing import Any
 import dagster as dg
 
 
+CULTURES = dg.DynamicPartitionsDefinition(name="cultures")
+SINGLE_RUN = dg.BackfillPolicy.single_run()
+
+
+def empty_asset(key: list[str], deps: list[list[str]]) -> dg.AssetsDefinition:
+    @dg.asset(key=key, deps=deps, partitions_def=CULTURES, backfill_policy=SINGLE_RUN)
+    def step() -> None:
+        pass
+
+    return step
+
+
 def main(sources: int, cultures: list[str], checks: list[str]) -> None:
     warnings.simplefilter("ignore")
     names = [f"source_{number}" for number in range(sources)]
 
-    def empty(key: list[str], deps: list[list[str]], **options: Any) -> dg.AssetsDefinition:
-        @dg.asset(key=key, deps=deps, **options)
-        def step() -> None:
-            pass
-
-        return step
-
-    by_culture = {
-        "partitions_def": dg.DynamicPartitionsDefinition(name="cultures"),
-        "backfill_policy": dg.BackfillPolicy.single_run(),
-    }
-
-    @dg.multi_asset(specs=[dg.AssetSpec(["chunks", name], deps=[["pages", name]]) for name in names])
+    @dg.multi_asset(
+        specs=[dg.AssetSpec(["chunks", name], deps=[["pages", name]], partitions_def=CULTURES) for name in names],
+        backfill_policy=SINGLE_RUN,
+    )
     def chunks() -> Iterator[Any]:
         yield from (dg.MaterializeResult(asset_key=["chunks", name]) for name in names)
 
     @dg.multi_asset(
-        specs=[dg.AssetSpec("validated", deps=[["chunks", name] for name in names])],
+        specs=[dg.AssetSpec("validated", deps=[["chunks", name] for name in names], partitions_def=CULTURES)],
         check_specs=[dg.AssetCheckSpec(check, asset="validated", blocking=True) for check in checks],
+        backfill_policy=SINGLE_RUN,
     )
     def validated() -> Iterator[Any]:
         yield from (dg.AssetCheckResult(check_name=check, passed=True) for check in checks)
         yield dg.MaterializeResult()
 
-    assets = [*(empty(["pages", name], [], **by_culture) for name in names), chunks, validated]
-    assets += [empty(["published"], [["validated"]]), empty(["submitted"], [["published"]])]
+    assets = [*(empty_asset(["pages", name], []) for name in names), chunks, validated]
+    assets += [empty_asset(["published"], [["validated"]]), empty_asset(["submitted"], [["published"]])]
     instance = dg.DagsterInstance.get()
     instance.add_dynamic_partitions("cultures", cultures)
     dg.materialize(

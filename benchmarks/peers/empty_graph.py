@@ -7,7 +7,6 @@ from typing import Any
 
 import dagster as dg
 
-
 CULTURES = dg.DynamicPartitionsDefinition(name="cultures")
 SINGLE_RUN = dg.BackfillPolicy.single_run()
 

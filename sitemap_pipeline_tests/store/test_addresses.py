@@ -5,6 +5,7 @@ import os
 import pytest
 
 from sitemap_pipeline.errors import ConfigError, StoreError
+from sitemap_pipeline.store.addresses import parse_address
 from sitemap_pipeline.store.s3 import S3Store
 from sitemap_pipeline_tests.support.proxy import http_server
 
@@ -23,13 +24,19 @@ from sitemap_pipeline_tests.support.proxy import http_server
         "s3://my bucket",
         "https://hunter2@127.0.0.1/bucket",
         "~no-such-user/store",
-        "a\0b",
     ],
 )
 def test_a_wrong_address_is_an_error_with_its_line(shop, address):
     with pytest.raises(ConfigError, match=r"sitemap\.yaml:\d+: .*store") as caught:
         shop.site(store=address)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_nul_in_an_address_is_an_error_with_its_line(shop):
+    with pytest.raises(ConfigError, match=r"sitemap\.yaml:\d+: .*NUL"):
+        shop.site(store="a\0b")
+    with pytest.raises(ConfigError, match="store must be a folder"):
+        parse_address("a\0b", relative_to=shop.folder, what="store")
 
 
 def errors_of_each_operation():

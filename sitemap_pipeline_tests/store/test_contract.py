@@ -60,8 +60,23 @@ def test_one_of_eight_racing_swaps_wins(any_store):
         assert list(filter(None, results)) == [any_store.get("cell").data]
 
 
-def test_a_long_listing_is_whole(any_store):
-    keys = [f"many/{number:04}" for number in range(1010)]
+def test_a_listing_of_several_pages_is_whole(bucket):
+    store, requests = S3Store(bucket, "a/"), []
+
+    def ask_for_short_pages(params, **_):
+        params["MaxKeys"] = 4
+        requests.append(params)
+
+    store._client.meta.events.register("before-parameter-build.s3.ListObjectsV2", ask_for_short_pages)
+    keys = [f"many/{number}" for number in range(10)]
+    for key in keys:
+        store.put(key, b"")
+    assert sorted(each.key for each in store.list("many/")) == keys
+    assert len(requests) == 3
+
+
+def test_writes_from_several_threads_are_all_listed(any_store):
+    keys = [f"many/{number:02}" for number in range(20)]
     list(in_parallel(lambda key: any_store.put(key, b""), keys, threads=4))
     assert sorted(each.key for each in any_store.list("many/")) == keys
 

@@ -15,8 +15,8 @@ def store_chunk(objects: Objects, chunk: Chunk, data: bytes, published: Mapping[
     crc32 = int.from_bytes(data[-8:-4], "little")  # gzip ends with the CRC-32 and the size of its content
     old = published.get(chunk.name)
     if old and _is_the_same_xml_in_other_bytes(objects, old, chunk, data, crc32):
-        return chunk.model_copy(update={"key": old.key, "crc32": crc32})
-    return chunk.model_copy(update={"key": objects.save("chunks", data), "crc32": crc32})
+        return chunk.model_copy(update={"key": old.key, "crc32": crc32, "gzip_size": old.gzip_size})
+    return chunk.model_copy(update={"key": objects.save("chunks", data), "crc32": crc32, "gzip_size": len(data)})
 
 
 def _is_the_same_xml_in_other_bytes(objects: Objects, old: Chunk, new: Chunk, data: bytes, crc32: int) -> bool:

@@ -1,6 +1,6 @@
-"""Tells IndexNow which URLs changed. It never fails a publication, and what could not be sent waits in the store.
+"""This module tells IndexNow which URLs changed. It never fails a publication: what is not sent waits in the store.
 
-Call `before_flip` before a publication or a restore, and `announce` after it and after the mirror.
+Call `before_flip` before a publication or a restore moves the pointer, and `announce` after that and after the mirror.
 """
 
 from contextlib import suppress
@@ -17,7 +17,8 @@ from sitemap_pipeline.publication.public_names import indexnow_key_path
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.publication.work import Announced
 
-LONGEST_PAUSE = 86_400
+# A pause that IndexNow asks for is cut to this.
+LONGEST_PAUSE_SECONDS = 86_400
 
 
 @dataclass
@@ -30,17 +31,16 @@ class Outcome:
 
 
 def before_flip(site_store: SiteStore) -> None:
-    """Note where the differences start, so that a crash after the flip cannot lose them."""
+    """Note which manifest the changes count from, so that a crash after the pointer has moved cannot lose them."""
     with suppress(SitemapError):
         is_on = _key_in_use(site_store, site_store.settings.current()) is not None
         current = site_store.publications.claim().current
-
-        def start(old: Announced) -> Announced:
-            if not is_on:
-                return Announced() if old.manifest else old
-            return Announced(manifest=current.manifest) if current and not old.manifest else old
-
-        site_store.work.announced.update(start)
+        announced = site_store.work.announced
+        if not is_on:
+            # Forget what waits, so that switching IndexNow on later does not send all that changed meanwhile.
+            announced.update(lambda old: Announced() if old.manifest else old)
+        elif current:
+            announced.update(lambda old: old if old.manifest else Announced(manifest=current.manifest))
 
 
 def announce(site_store: SiteStore) -> Outcome | None:
@@ -48,8 +48,8 @@ def announce(site_store: SiteStore) -> Outcome | None:
     outcome = Outcome()
     try:
         settings = site_store.settings.current()
-        key = _key_in_use(site_store, settings)
-        if key is None:
+        indexnow_key = _key_in_use(site_store, settings)
+        if indexnow_key is None:
             return None
         pointer = site_store.publications.claim()
         if pointer.current is None:
@@ -57,7 +57,7 @@ def announce(site_store: SiteStore) -> Outcome | None:
         if _is_mirror_behind(site_store, pointer):
             return Outcome(problem="The mirror is not up to date yet. IndexNow will be told once it is.")
         manifest = Manifest.load(site_store.store, pointer.current.manifest)
-        sender = _Sender(site_store, settings.indexnow_endpoint, key, manifest.base_path, outcome)
+        sender = _Sender(site_store, settings.indexnow_endpoint, indexnow_key, manifest.base_path, outcome)
         # New differences are worked out only once the old are sent, so an outage piles nothing up.
         if sender.drain():
             indexnow_outbox.enqueue(site_store, pointer.current.manifest, manifest)
@@ -68,23 +68,26 @@ def announce(site_store: SiteStore) -> Outcome | None:
 
 
 def _key_in_use(site_store: SiteStore, settings: Settings) -> str | None:
+    """Return the site's IndexNow key, or None if it has none or is staging."""
     return None if site_store.site.is_staging(settings.canonical_origin or "") else settings.indexnow_key
 
 
 def _is_mirror_behind(site_store: SiteStore, pointer: Pointer) -> bool:
-    """Whether crawlers could not yet find this publication, or the key file, in the site's `publish_to`."""
+    """Tell whether crawlers could not yet find this publication, or the key file, in the site's `publish_to`."""
     if site_store.site.publish_to is None:
         return False
-    return not mirror_state(site_store).read().holds(site_store.site, Revision.of(site_store, pointer))
+    return not mirror_state(site_store).read().is_up_to_date(site_store.site, Revision.of(site_store, pointer))
 
 
 class _Sender:
     """Sends the batches of the outbox, and counts what became of them in `outcome`."""
 
-    def __init__(self, site_store: SiteStore, endpoint: str, key: str, base_path: str, outcome: Outcome) -> None:
+    def __init__(
+        self, site_store: SiteStore, endpoint: str, indexnow_key: str, base_path: str, outcome: Outcome
+    ) -> None:
         self._site_store = site_store
         self._endpoint = endpoint
-        self._key = key
+        self._indexnow_key = indexnow_key
         self._base_path = base_path
         self._outcome = outcome
         self._unverified_origins: set[str] = set()
@@ -109,10 +112,11 @@ class _Sender:
         """Send one batch, and return whether the next may follow."""
         from sitemap_pipeline.generation.indexnow_client import Fate, Submission, submit  # httpx is slow to import
 
-        key_location = batch.origin + indexnow_key_path(self._base_path, self._key) if self._base_path else None
-        answer = submit(
-            self._endpoint, Submission(batch.origin.partition("//")[2], self._key, key_location, batch.urls)
+        key_location = (
+            batch.origin + indexnow_key_path(self._base_path, self._indexnow_key) if self._base_path else None
         )
+        host = batch.origin.partition("//")[2]
+        answer = submit(self._endpoint, Submission(host, self._indexnow_key, key_location, batch.urls))
         self._outcome.problem = answer.problem or self._outcome.problem
         match answer.fate:
             case Fate.SENT:
@@ -129,10 +133,10 @@ class _Sender:
 
     def _pause(self, seconds: float) -> None:
         now = self._site_store.clock()
-        pause = {"paused_at": now, "not_before": now + min(seconds, LONGEST_PAUSE)}
+        pause = {"paused_at": now, "not_before": now + min(seconds, LONGEST_PAUSE_SECONDS)}
         self._site_store.work.announced.update(lambda old: old.model_copy(update=pause))
 
 
 def _is_paused(announced: Announced, now: float) -> bool:
-    """Whether a pause is still running. One that began in the future, or at no known time, is not waited for."""
+    """Tell whether a pause still runs. One that began in the future, or at no known time, is not waited for."""
     return 0 < announced.paused_at <= now < announced.not_before

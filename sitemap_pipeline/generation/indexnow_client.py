@@ -1,4 +1,4 @@
-"""Sends one batch of URLs to IndexNow, and retries as its protocol says."""
+"""This module sends one batch of URLs to IndexNow, and retries as its protocol says."""
 
 import time
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from enum import Enum
 import httpx
 
 ATTEMPTS = 3
-LONGEST_WAIT = 30
+# A longer wait is not slept through. The batch is left for a later run.
+LONGEST_WAIT_SECONDS = 30
 _FINAL_ANSWERS = {400: "a bad request", 422: "the URLs do not match the host or the key"}
 
 
@@ -35,7 +36,7 @@ class Submission:
     """The URLs of one host, and the key that vouches for them."""
 
     host: str
-    key: str
+    indexnow_key: str
     key_location: str | None
     """The key file's URL, where that is not at the host's root."""
     urls: list[str]
@@ -43,7 +44,7 @@ class Submission:
 
 def submit(endpoint: str, submission: Submission) -> Answer:
     """Post the URLs. A passing failure is tried again, unless the wait would be long."""
-    body = {"host": submission.host, "key": submission.key, "urlList": submission.urls}
+    body = {"host": submission.host, "key": submission.indexnow_key, "urlList": submission.urls}
     if submission.key_location:
         body["keyLocation"] = submission.key_location
     attempt = 1
@@ -57,7 +58,7 @@ def submit(endpoint: str, submission: Submission) -> Answer:
         else:
             wait = _retry_after(response) or backoff
             answer = _answer_to(response.status_code, submission.host, wait)
-        if answer.fate is not Fate.FAILED or wait > LONGEST_WAIT or attempt == ATTEMPTS:
+        if answer.fate is not Fate.FAILED or wait > LONGEST_WAIT_SECONDS or attempt == ATTEMPTS:
             return answer
         time.sleep(wait)
         attempt += 1
@@ -82,7 +83,7 @@ def _failed(what: str, pause: float = 0) -> Answer:
 
 
 def _retry_after(response: httpx.Response) -> float | None:
-    """The seconds that a Retry-After header asks for, as a number or as a date."""
+    """Return the seconds that a Retry-After header asks for, as a number or as a date."""
     value = response.headers.get("Retry-After", "").strip()
     try:
         seconds = float(value) if value.isdigit() else parsedate_to_datetime(value).timestamp() - time.time()

@@ -1,4 +1,4 @@
-"""The URLs that IndexNow is owed. They wait in the store, in batches of one host each."""
+"""The outbox holds the URLs that IndexNow has yet to be sent. They wait in the store, in batches of one host each."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -40,7 +40,7 @@ def enqueue(site_store: SiteStore, manifest_key: str, manifest: Manifest) -> Non
 def remove(site_store: SiteStore, batch_key: str) -> None:
     """Take a batch that is done with out of the outbox."""
     site_store.work.announced.update(
-        lambda old: old.model_copy(update={"outbox": [key for key in old.outbox if key != batch_key]})
+        lambda old: old.model_copy(update={"outbox": [each for each in old.outbox if each != batch_key]})
     )
 
 
@@ -50,12 +50,12 @@ def _waiting_urls(store: Store, outbox: list[str]) -> Iterator[pl.Series]:
             yield pl.Series(Batch.load(store, batch_key).urls, dtype=pl.String)
 
 
-def _changed_urls(store: Store, old_key: str | None, new: Manifest) -> Iterator[pl.Series]:
-    """There are none for a first publication, or if the older one is lost, which waiting would not bring back."""
-    if old_key is None:
+def _changed_urls(store: Store, old_manifest_key: str | None, new: Manifest) -> Iterator[pl.Series]:
+    """Yield the URLs that were added, changed or removed. There are none if the older manifest is missing or lost."""
+    if old_manifest_key is None:
         return
     with suppress(Damaged):
-        difference = compare(store, Manifest.load(store, old_key), new)
+        difference = compare(store, Manifest.load(store, old_manifest_key), new)
         for kind in KINDS:
             yield from difference.urls(kind)
 

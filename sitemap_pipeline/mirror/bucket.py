@@ -1,4 +1,4 @@
-"""A destination below a prefix of an S3 bucket."""
+"""This destination lies below a prefix of an S3 bucket."""
 
 from contextlib import AbstractContextManager, nullcontext
 
@@ -9,7 +9,7 @@ from sitemap_pipeline.store.s3 import S3Store
 
 
 class BucketDestination(Destination):
-    """A version is an object's ETag, and the server itself compares it on each write."""
+    """Files as objects in a bucket. A version is an object's ETag, and the server compares it on each write."""
 
     keeps_cache_control = True
 
@@ -31,7 +31,7 @@ class BucketDestination(Destination):
     def read(self, name: str) -> Stored | None:
         return self._objects.get(name)
 
-    def turn(self) -> AbstractContextManager[None]:
+    def locked(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def write(self, name: str, data: bytes, headers: Headers, *, expected: str | None) -> str:

@@ -1,4 +1,4 @@
-"""What belongs in a destination: the files that the public app serves, each under the name that it gets there.
+"""This module lists what belongs in a destination: the files that the public app serves, by the names they get there.
 
 The canonical host's files are at the top, and another host's in a folder that is named for it:
 
@@ -19,20 +19,21 @@ from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.serving.catalog import Catalog
 from sitemap_pipeline.serving.files import Kind, PublicFile
 from sitemap_pipeline.serving.hosts import HostFiles, served_files
+from sitemap_pipeline.serving.policy import Host
 
 CHUNK_KINDS = (Kind.CHUNK, Kind.RETIRED_CHUNK)
 
 
 @dataclass(frozen=True)
-class Copy:
+class StaticFile:
     """A public file, with the Cache-Control that its host sends."""
 
-    file: PublicFile
+    public: PublicFile
     cache_control: str
 
     @property
     def is_chunk(self) -> bool:
-        return self.file.kind in CHUNK_KINDS
+        return self.public.kind in CHUNK_KINDS
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ class Contents:
 
     revision: Revision
     publication: Publication
-    served: dict[str, Copy]
+    served: dict[str, StaticFile]
     """What the public app serves now, by name."""
-    spare: dict[str, Copy]
-    """Chunks that it does not serve, though none of their URLs was taken down.
+    unserved_chunks: dict[str, StaticFile]
+    """The chunks that it does not serve, though none of their URLs was taken down.
 
     They are the retired chunks whose hour is over, and every chunk with the other choice of `compress`. An index in the
     destination may have named one within the last hour, if the mirror was late or `compress` has changed.
@@ -52,11 +53,11 @@ class Contents:
 
     @property
     def has_sitemaps(self) -> bool:
-        return any(copy.file.kind is Kind.INDEX for copy in self.served.values())
+        return any(static_file.public.kind is Kind.INDEX for static_file in self.served.values())
 
 
 def read_contents(site_store: SiteStore, *, compress: bool) -> Contents:
-    """The files of the current publication, under the current settings."""
+    """List the files of the current publication, under the current settings. Raise Refused if there is none."""
     pointer = site_store.publications.pointer()
     if pointer.current is None:
         raise Refused("Nothing is published yet. Run `sitemap-pipeline generate` first.")
@@ -66,19 +67,20 @@ def read_contents(site_store: SiteStore, *, compress: bool) -> Contents:
     hosts = served_files(site_store, publication, compress=compress)
     folders = _host_folders(hosts)
     catalogs = [Catalog(site_store.store, publication, compress=choice) for choice in (False, True)]
-    served: dict[str, Copy] = {}
-    spare: dict[str, Copy] = {}
-    for host in hosts:
-        served |= _copies(host, folders[host.origin], host.files)
-        if host.host.serves_sitemaps:
+    served: dict[str, StaticFile] = {}
+    possible: dict[str, StaticFile] = {}
+    for host_files in hosts:
+        host, folder = host_files.host, folders[host_files.origin]
+        served |= _static_files(host, folder, host_files.files)
+        if host.serves_sitemaps:
             for catalog in catalogs:
-                spare |= _copies(host, folders[host.origin], catalog.files[host.origin])
-    spare = {name: copy for name, copy in spare.items() if copy.is_chunk and name not in served}
-    return Contents(revision, publication, served, spare)
+                possible |= _static_files(host, folder, catalog.files[host_files.origin])
+    unserved_chunks = {name: file for name, file in possible.items() if file.is_chunk and name not in served}
+    return Contents(revision, publication, served, unserved_chunks)
 
 
 def _host_folders(hosts: list[HostFiles]) -> dict[str, str]:
-    """Each origin's folder. Origins that share a host name get the scheme and port too: `https_example.de_8443/`."""
+    """Name each origin's folder. Origins with one host name get the scheme and port too: `https_example.de_8443/`."""
     uses = Counter(host_of(host.origin) for host in hosts if not host.is_canonical)
     folders = {}
     for host in hosts:
@@ -91,12 +93,12 @@ def _host_folders(hosts: list[HostFiles]) -> dict[str, str]:
     return folders
 
 
-def _copies(host: HostFiles, folder: str, files: dict[str, PublicFile]) -> dict[str, Copy]:
+def _static_files(host: Host, folder: str, files: dict[str, PublicFile]) -> dict[str, StaticFile]:
     """Name files as a web server looks for them, which is by their decoded paths."""
-    copies = {}
+    static_files = {}
     for path, file in files.items():
         name = folder + unquote(path).removeprefix("/")
         if not stays_inside(name):
             raise Refused(f"The path {without_key(path)} cannot be a file's name. Choose a plainer base_path.")
-        copies[name] = Copy(file, host.host.cache_control(file))
-    return copies
+        static_files[name] = StaticFile(file, host.cache_control(file))
+    return static_files

@@ -1,4 +1,4 @@
-"""Brings a destination up to date, safely beside other runs that do the same.
+"""This module brings a destination up to date, safely beside other runs that do the same.
 
 A run plans, claims the inventory by compare-and-swap, and then confirms that the store has not moved on since it
 planned. So the run that claimed last always has the newest revision, whatever any clock says. A run checks its claim
@@ -44,16 +44,21 @@ class MirrorResult:
 
 @dataclass(frozen=True)
 class Copier:
-    """One run on one destination. `Planner` says what `force` and `holds_names` do."""
+    """One run that brings one destination up to date.
+
+    With `compress`, chunks are written as gzip files. With `force`, someone else's file is replaced where one of ours
+    belongs. With `holds_old_names`, a chunk's name stays for an hour after the destination's indexes dropped it.
+    """
 
     site_store: SiteStore
     destination: Destination
     compress: bool
     force: bool
-    holds_names: bool
+    holds_old_names: bool
     run_name: str = field(default_factory=lambda: uuid4().hex)
 
     def run(self) -> MirrorResult:
+        """Copy, and start again each time that another run or a new publication gets in between."""
         try:
             for _ in range(_ATTEMPTS):
                 with suppress(Conflict):
@@ -76,18 +81,20 @@ class Copier:
             inventory,
             contents,
             force=self.force,
-            holds_names=self.holds_names,
+            holds_old_names=self.holds_old_names,
             robots_file=robots_file,
         )
         plan = planner.plan(self.site_store.clock())
-        if plan.uploads or plan.deletions or inventory != Inventory(owner=owner, items=plan.items):
-            if version is None:
+        is_inventory_right = inventory == Inventory(owner=owner, items=plan.items)
+        if plan.uploads or plan.deletions or not is_inventory_right:
+            if version is None:  # this is the first write to the destination
                 self.destination.probe()
             claim = Inventory(owner=owner, writer=self.run_name)
             self._carry_out(Writer(self.site_store, self.destination, plan, claim, version), contents.revision)
         return self._result(contents, plan)
 
     def _carry_out(self, writer: Writer, revision: Revision) -> None:
+        """Write a plan that was made at `revision`, unless the store has moved on by the time we hold the claim."""
         writer.claim()
         try:
             newest = Revision.of(self.site_store, self.site_store.publications.pointer())
@@ -101,6 +108,7 @@ class Copier:
         writer.finish()
 
     def _demand_ownership(self, inventory: Inventory, owner: Owner) -> None:
+        """Refuse a destination whose inventory is another site's or another environment's."""
         other = inventory.owner
         if other and not other.is_the_same_site_as(owner) and not self.force:
             raise Refused(

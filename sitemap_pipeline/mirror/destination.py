@@ -1,4 +1,4 @@
-"""The contract of a place that a web server or a CDN serves files from. Any method may raise StoreError."""
+"""A destination is a folder or a bucket that a web server or a CDN serves. Any of its methods may raise StoreError."""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
@@ -20,9 +20,10 @@ class Destination(ABC):
     """Files by name, such as `example.de/sitemap.xml`. A file's version changes when it gets other bytes."""
 
     keeps_cache_control: bool
+    """Whether a file has its own Cache-Control here, and so must be written again when that changes."""
 
     def is_local_file(self, name: str, path: Path) -> bool:
-        """Whether a name here is that file on this machine. In a bucket it never is."""
+        """Tell whether a name here is that file on this machine. In a bucket it never is."""
         return False
 
     @abstractmethod
@@ -31,19 +32,19 @@ class Destination(ABC):
 
     @abstractmethod
     def versions(self, folder: str) -> dict[str, str]:
-        """The version of each file that lies directly in a folder, by name. The folder is "" or ends with a slash."""
+        """Return the version of each file directly in a folder, by name. The folder is "" or ends with a slash."""
 
     @abstractmethod
     def version(self, name: str) -> str | None:
-        """The version of one file, or None if it does not exist."""
+        """Return the version of one file, or None if it does not exist."""
 
     @abstractmethod
     def read(self, name: str) -> Stored | None:
-        """A file's bytes and version, or None if it does not exist."""
+        """Return a file's bytes and version, or None if it does not exist."""
 
     @abstractmethod
-    def turn(self) -> AbstractContextManager[None]:
-        """A block for one `write` or `delete`. Where the place has locks, no other mirror writes during it."""
+    def locked(self) -> AbstractContextManager[None]:
+        """Open a block for one `write` or `delete`. Where the place has locks, no other mirror writes during it."""
 
     @abstractmethod
     def write(self, name: str, data: bytes, headers: Headers, *, expected: str | None) -> str:

@@ -1,4 +1,4 @@
-"""A destination in a local folder, such as a web server's root."""
+"""This destination is a local folder, such as a web server's root."""
 
 import os
 import threading
@@ -22,7 +22,10 @@ _BURST_SECONDS = 600
 
 
 class FolderDestination(Destination):
-    """A version is a file's date and size, which `chown` and `rsync -a` keep, and each write here moves the date."""
+    """Files in a folder. A version is a file's date and size, which `chown` and `rsync -a` keep.
+
+    Each write here moves the date on, so that new bytes of the same size get a new version too.
+    """
 
     keeps_cache_control = False
 
@@ -56,7 +59,7 @@ class FolderDestination(Destination):
         return None
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         with self._reporting("written"), self._thread_lock:
             make_folder(self._root)
             with FileLock(self._root / _LOCK, timeout=_LOCK_SECONDS):
@@ -79,6 +82,7 @@ class FolderDestination(Destination):
 
     @contextmanager
     def _reporting(self, verb: str) -> Iterator[None]:
+        """Turn an OSError into a StoreError that says what could not be done."""
         try:
             yield
         except OSError as error:
@@ -90,7 +94,7 @@ def _version_of(status: os.stat_result) -> str:
 
 
 def _next_date(path: Path, changed_at: float) -> int:
-    """The date for new bytes. A web server makes Last-Modified and ETag from it, so it must pass the old second."""
+    """Choose the date for new bytes. A web server makes Last-Modified and ETag from it, so it must pass the old one."""
     now = time.time()
     date = int(min(changed_at, now))
     with suppress(FileNotFoundError):

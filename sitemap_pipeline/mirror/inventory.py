@@ -17,16 +17,19 @@ from sitemap_pipeline.publication.site_store import SiteStore
 _NAME = ".sitemap-export"
 
 
-class Item(Value):
+class WrittenFile(Value):
     """One file that was written, or is about to be."""
 
     digests: list[str] = []
-    """The last few contents that were meant for it, the newest last. A write that was cut off leaves any of them."""
+    """The digests of the last few contents meant for it, the newest last. A run that is cut off leaves any of them."""
     version: str = ""
     """The file's version once it was known to hold the newest content. It is empty until then."""
     cache_control: str = ""
     is_ours_by_name: bool = False
-    """True for a chunk, whose name nobody else would choose. Another file is ours only while it has our bytes."""
+    """It is True for a chunk, whose name nobody else would choose, and for a file that `force` is about to replace.
+
+    Any other file is ours only while it has our bytes.
+    """
     unlisted_at: int | None = None
     """When the indexes stopped naming it. It is None while one may."""
 
@@ -47,6 +50,7 @@ class Owner(Value):
         )
 
     def is_the_same_site_as(self, other: "Owner") -> bool:
+        """Tell whether both have the same environment, and the same store or the same origin."""
         has_common_ground = self.store_digest == other.store_digest or self.canonical_origin == other.canonical_origin
         return self.environment == other.environment and has_common_ground
 
@@ -58,22 +62,24 @@ class Inventory(Value):
     owner: Owner | None = None
     writer: str = ""
     """The random name of the mirror run that may write now. It is empty between runs."""
-    items: dict[str, Item] = {}
-    """By `label_of` each file's name."""
+    items: dict[str, WrittenFile] = {}
+    """The files, each under the label that `label_of` gives for its name."""
 
 
 def inventory_name(site: Site) -> str:
-    """Each named site has its own, so that sites below different base paths can share a destination."""
+    """Name the inventory. Each named site has its own, so that sites below different paths can share a destination."""
     return f"{_NAME}-{site.name}" if site.name else _NAME
 
 
 def read_inventory(site: Site, destination: Destination, *, force: bool) -> tuple[Inventory, str | None]:
-    """The site's inventory, and the version that a write of it must expect. With `force`, a damaged one is empty."""
+    """Return the site's inventory, and the version that a write must expect. With `force`, a damaged one is empty."""
     stored = destination.read(inventory_name(site))
     if stored is None:
         # Release 0.1 gave a named site no inventory of its own.
         shared = destination.read(_NAME) if site.name else None
-        return (_decode(shared.data) if shared and _is_a_list_of_names(shared.data) else Inventory()), None
+        if shared and _is_a_list_of_names(shared.data):
+            return _decode(shared.data), None
+        return Inventory(), None
     try:
         return _decode(stored.data), stored.version
     except ValueError:
@@ -86,14 +92,15 @@ def read_inventory(site: Site, destination: Destination, *, force: bool) -> tupl
 
 
 def _is_a_list_of_names(data: bytes) -> bool:
-    """Release 0.1 wrote one name a line."""
+    """Tell whether an inventory is from release 0.1, which wrote one name a line."""
     return not data.startswith(b"{")
 
 
 def _decode(data: bytes) -> Inventory:
+    """Read an inventory of either format. A name that leads out of the destination is dropped, never deleted."""
     if _is_a_list_of_names(data):
         names = data.decode(errors="replace").splitlines()
-        inventory = Inventory(items={name: Item(is_ours_by_name=True) for name in names})
+        inventory = Inventory(items={name: WrittenFile(is_ours_by_name=True) for name in names})
     else:
         inventory = Inventory.model_validate_json(data)
     items = {label: item for label, item in inventory.items.items() if stays_inside(label)}

@@ -1,4 +1,4 @@
-"""The names of files in a destination, and how to speak of the one whose name is the secret IndexNow key."""
+"""These functions handle the names of files in a destination. One name is a secret: that of the IndexNow key file."""
 
 import re
 from hashlib import sha256
@@ -8,12 +8,15 @@ _KEY_FILE = re.compile(r"[A-Za-z0-9-]{8,128}\.txt")
 
 
 def without_key(text: str) -> str:
-    """A file name or a message, safe to show."""
+    """Hide the IndexNow key in a file name or a message."""
     return _KEY_FILE.sub("<indexnow_key>.txt", text)
 
 
 def label_of(name: str) -> str:
-    """What the inventory calls a file: its name, or a digest in place of the key file's, since anyone may read it."""
+    """Return what the inventory calls a file. That is its name, but anyone may read it, so the key file's is a digest.
+
+    `docs/sitemap.xml` stays as it is, and `docs/abcd-1234.txt` becomes `docs/<SHA-256 of abcd-1234.txt>.key`.
+    """
     folder = folder_of(name)
     file_name = name.removeprefix(folder)
     if _KEY_FILE.fullmatch(file_name):
@@ -22,11 +25,11 @@ def label_of(name: str) -> str:
 
 
 def folder_of(name: str) -> str:
-    """The part of a name up to its last slash, with that slash. For a file at the top it is empty."""
+    """Return a name up to its last slash, with that slash. For a file at the top it is empty."""
     return name[: name.rfind("/") + 1]
 
 
 def stays_inside(name: str) -> bool:
-    """Whether a name leads to a file below the destination, on any system."""
+    """Tell whether a name leads to a file below the destination, on any system."""
     path = PureWindowsPath(name)
     return bool(path.parts) and not path.anchor and ".." not in path.parts and "\0" not in name

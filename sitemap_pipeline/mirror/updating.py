@@ -1,4 +1,4 @@
-"""The two ways to copy a site's files to a folder or a bucket: `update_mirror` for `publish_to`, and `export`."""
+"""There are two ways to copy a site's files to a folder or a bucket: `update_mirror` for `publish_to`, and `export`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +10,7 @@ from sitemap_pipeline.mirror.copying import Copier, MirrorResult
 from sitemap_pipeline.mirror.destination import Destination
 from sitemap_pipeline.mirror.folder import FolderDestination
 from sitemap_pipeline.mirror.inventory import read_inventory
-from sitemap_pipeline.publication.mirror_state import MirrorState, mirror_state, target_of
+from sitemap_pipeline.publication.mirror_state import MirrorState, mirror_state, site_digest
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.store.addresses import BucketAddress, lies_in, mirror_address, parse_address, store_address
 
@@ -30,14 +30,14 @@ def update_mirror(site_store: SiteStore, *, force: bool = False) -> MirrorResult
     if site_store.publications.pointer().current is None:
         return None
     site_store.publications.claim()
-    copier = Copier(site_store, _open(address), compress=site.publish_to.compress, force=force, holds_names=True)
+    copier = Copier(site_store, _open(address), compress=site.publish_to.compress, force=force, holds_old_names=True)
     try:
         result = copier.run()
     except SitemapError as error:
         with suppress(SitemapError):  # the mirror's own error says more
             _note_failure(site_store, str(error))
         raise
-    _note_success(site_store, result)
+    _note_success(site_store, address, result)
     return result
 
 
@@ -57,7 +57,7 @@ def export(site_store: SiteStore, address_text: str, *, force: bool = False) -> 
         inventory, _ = read_inventory(site_store.site, destination, force=force)
         if not inventory.items:
             raise Refused(f"{_SWITCHED_OFF} Nothing was written.")
-    result = Copier(site_store, destination, compress=False, force=force, holds_names=False).run()
+    result = Copier(site_store, destination, compress=False, force=force, holds_old_names=False).run()
     if not result.urls:
         raise Refused(f"{_SWITCHED_OFF} Those of an earlier export were removed from {destination}.")
     return result
@@ -76,9 +76,14 @@ def _open(address: Path | BucketAddress) -> Destination:
     return BucketDestination(address)
 
 
-def _note_success(site_store: SiteStore, result: MirrorResult) -> None:
+def _note_success(site_store: SiteStore, address: Path | BucketAddress, result: MirrorResult) -> None:
+    """Note how far the mirror was brought, unless a run with a newer revision has done so already."""
     new = MirrorState(
-        revision=result.revision, target=target_of(site_store.site), mirrored_at=site_store.clock(), kept=result.kept
+        revision=result.revision,
+        destination=str(address),
+        site_digest=site_digest(site_store.site),
+        mirrored_at=site_store.clock(),
+        kept=result.kept,
     )
     mirror_state(site_store).update(lambda old: old if result.revision.is_before(old.revision) else new)
 

@@ -1,4 +1,4 @@
-"""Carries a plan out, in an order that never lets an index name a file that is not there."""
+"""This module carries a plan out, in an order that never lets an index name a file that is not there."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +24,7 @@ class Writer:
     """One attempt at a plan: `claim`, then `write`, then `finish`, or `release` after a failure.
 
     Each step raises Conflict once another run has written the inventory, which is how that run takes over.
+    `claim` is the inventory's head, with this run as its writer. `version` is that of the inventory behind the plan.
     """
 
     def __init__(
@@ -43,7 +44,7 @@ class Writer:
 
     def write(self) -> None:
         """Write new chunks, changed chunks, indexes and text files in turn. Then delete indexes, and chunks last."""
-        chunks = [upload for upload in self._plan.uploads if upload.copy.is_chunk]
+        chunks = [upload for upload in self._plan.uploads if upload.static_file.is_chunk]
         changed_chunks = [upload for upload in chunks if upload.expected is not None]
         # A chunk that is damaged in the store must show before the first file that crawlers know of is replaced.
         for _ in self._in_parallel(self._check_stored, changed_chunks):
@@ -51,7 +52,7 @@ class Writer:
         self._upload_all([upload for upload in chunks if upload.expected is None])
         self._upload_all(changed_chunks)
         for kind in (Kind.INDEX, Kind.INDEXNOW_KEY, Kind.ROBOTS):
-            self._upload_all([upload for upload in self._plan.uploads if upload.copy.file.kind is kind])
+            self._upload_all([upload for upload in self._plan.uploads if upload.static_file.public.kind is kind])
         old_chunks = {name for name in self._plan.deletions if self._items[label_of(name)].is_ours_by_name}
         self._delete_all([name for name in self._plan.deletions if name not in old_chunks])
         self._delete_all(sorted(old_chunks))
@@ -60,7 +61,7 @@ class Writer:
         """Start the hour of each name that the new indexes lack, and give the claim up."""
         unlisted = {"unlisted_at": int(self._site_store.clock())}
         for label, item in self._items.items():
-            if label not in self._plan.listed and item.unlisted_at is None:
+            if label not in self._plan.listed_labels and item.unlisted_at is None:
                 self._items[label] = item.model_copy(update=unlisted)
         self.release()
 
@@ -69,31 +70,33 @@ class Writer:
         self._save("")
 
     def _upload_all(self, uploads: Sequence[Upload]) -> None:
+        """Write files side by side, and note each one's new version."""
         for start in range(0, len(uploads), _BATCH_FILES):
             if start:
                 self._save(self._claim.writer)
             for upload, version in self._in_parallel(self._upload, uploads[start : start + _BATCH_FILES]):
                 label = label_of(upload.name)
-                written = {"version": version, "is_ours_by_name": upload.copy.is_chunk}
+                written = {"version": version, "is_ours_by_name": upload.static_file.is_chunk}
                 self._items[label] = self._items[label].model_copy(update=written)
 
     def _upload(self, upload: Upload) -> tuple[Upload, str]:
-        file = upload.copy.file
+        file = upload.static_file.public
         data = file.body(self._site_store.store)
-        headers = Headers(file.content_type, upload.copy.cache_control, file.changed_at)
-        with self._destination.turn():
+        headers = Headers(file.content_type, upload.static_file.cache_control, file.changed_at)
+        with self._destination.locked():
             self._demand_claim()
             return upload, self._destination.write(upload.name, data, headers, expected=upload.expected)
 
     def _check_stored(self, upload: Upload) -> None:
-        upload.copy.file.gzip_bytes(self._site_store.store)
+        """Raise Damaged unless the store has the chunk intact."""
+        upload.static_file.public.gzip_bytes(self._site_store.store)
 
     def _delete_all(self, names: Sequence[str]) -> None:
         for name in self._in_parallel(self._delete, names):
             del self._items[label_of(name)]
 
     def _delete(self, name: str) -> str:
-        with self._destination.turn():
+        with self._destination.locked():
             self._demand_claim()
             self._destination.delete(name)
         return name
@@ -106,9 +109,10 @@ class Writer:
             raise Conflict(f"Another run has taken {self._destination} over.")
 
     def _save(self, writer: str) -> None:
+        """Write the inventory. `writer` is this run's name while it goes on, and empty to give the claim up."""
         data = self._claim.model_copy(update={"writer": writer, "items": self._items}).model_dump_json().encode()
         headers = Headers("application/json", "no-store", time.time())
-        with self._destination.turn():
+        with self._destination.locked():
             self._inventory_version = self._destination.write(
                 self._inventory_name, data, headers, expected=self._inventory_version
             )

@@ -20,6 +20,8 @@ class Chunk(Value):
     urls: int = 0
     size: int = 0
     """The file's size in bytes, uncompressed."""
+    gzip_size: int | None = None
+    """The number of its gzip bytes. It is None for a chunk that release 0.1 stored."""
     first_key: str = ""
     last_key: str = ""
     crc32: int | None = None

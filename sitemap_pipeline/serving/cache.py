@@ -1,4 +1,4 @@
-"""Chunks in memory, up to a byte limit that no client can make it pass."""
+"""This module keeps chunks in memory, up to a byte limit that no client can make it pass."""
 
 import asyncio
 import logging
@@ -12,37 +12,42 @@ from sitemap_pipeline.serving.files import PublicFile
 from sitemap_pipeline.serving.gzip_bytes import GzipBytes
 from sitemap_pipeline.store import Store
 
-DEFAULT_BYTES = 256 << 20
 READS_AT_ONCE = 4
+# A read that waited this long for its turn is dropped, since the request that asked for it has given up.
 LONGEST_QUEUE_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
 
 
 class ChunkCache:
-    """The chunks that were asked for last. One that must make room while a client still reads it moves to disk."""
+    """The chunks that were asked for last, by digest. A request tries `get` first, and then `read`.
 
-    def __init__(self, limit: int = DEFAULT_BYTES) -> None:
-        self.kept: LRUCache[str, GzipBytes] = LRUCache(limit, getsizeof=len)
+    A chunk that must make room while a client is still being sent it moves to a temporary file.
+    """
+
+    def __init__(self, limit_bytes: int) -> None:
+        self.in_memory: LRUCache[str, GzipBytes] = LRUCache(limit_bytes, getsizeof=len)
         self._in_use: weakref.WeakValueDictionary[str, GzipBytes] = weakref.WeakValueDictionary()
+        """Every chunk that `in_memory` or a download holds. A chunk drops out by itself once neither does."""
         self._failed: TTLCache[str, bool] = TTLCache(1024, ttl=1)
+        """The object keys that could not be read in the last second. They are not tried again so soon."""
         self._reading: dict[str, asyncio.Task[GzipBytes | None]] = {}
-        # Each store has its own readers, so that one that hangs holds up no other site.
         self._readers: dict[Store, tuple[asyncio.Semaphore, ThreadPoolExecutor]] = {}
+        """Each store has threads of its own, so that one that hangs holds up no other site."""
 
-    def at_hand(self, file: PublicFile) -> GzipBytes | None:
-        """The file's bytes, if they can be had without the store."""
-        if isinstance(file.content, bytes):
-            return GzipBytes(file.content)
+    def get(self, file: PublicFile) -> GzipBytes | None:
+        """Return the file's bytes, if they can be had without the store."""
+        if file.in_memory is not None:
+            return GzipBytes(file.in_memory)
         try:
-            return self.kept[file.digest]
+            return self.in_memory[file.digest]
         except KeyError:
-            found = self._in_use.get(file.digest)
-            return None if found is None or found.is_lost else found
+            content = self._in_use.get(file.digest)
+            return None if content is None or content.is_lost else content
 
     async def read(self, store: Store, file: PublicFile, seconds: float) -> GzipBytes | None:
         """Read a chunk, once for all who ask meanwhile. The result is None unless it comes intact and in time."""
-        if file.content in self._failed:
+        if file.object_key in self._failed:
             return None
         if file.digest not in self._reading:
             self._reading[file.digest] = asyncio.create_task(self._read_in_turn(store, file))
@@ -60,27 +65,27 @@ class ChunkCache:
             async with turns:
                 if loop.time() > queued_at + LONGEST_QUEUE_SECONDS:
                     return None
-                found = await loop.run_in_executor(threads, _load, store, file)
-                for displaced in self._keep(file.digest, found):
+                content = await loop.run_in_executor(threads, _load, store, file)
+                for displaced in self._keep(file.digest, content):
                     await loop.run_in_executor(threads, displaced.leave_memory)
-                return None if found.is_lost else found
+                return None if content.is_lost else content
         except StoreError as error:
             log.warning("%s", error)
-            self._failed[str(file.content)] = True
+            self._failed[file.object_key] = True
             return None
         finally:
             del self._reading[file.digest]
 
-    def _keep(self, digest: str, found: GzipBytes) -> list[GzipBytes]:
+    def _keep(self, digest: str, content: GzipBytes) -> list[GzipBytes]:
         """Make room for these bytes, and return those that have no room in memory but are still in use."""
-        self._in_use[digest] = found
-        if found.length > self.kept.maxsize:
-            return [found]
-        dropped = []
-        while self.kept.currsize + found.length > self.kept.maxsize:
-            dropped.append(self.kept.popitem()[0])
-        self.kept[digest] = found
-        return [each for each in map(self._in_use.get, dropped) if each is not None]
+        self._in_use[digest] = content
+        if content.length > self.in_memory.maxsize:
+            return [content]
+        dropped_digests = []
+        while self.in_memory.currsize + content.length > self.in_memory.maxsize:
+            dropped_digests.append(self.in_memory.popitem()[0])
+        self.in_memory[digest] = content
+        return [each for each in map(self._in_use.get, dropped_digests) if each is not None]
 
 
 def _load(store: Store, file: PublicFile) -> GzipBytes:

@@ -1,4 +1,4 @@
-"""A publication as the indexes and chunks of each of its hosts."""
+"""A catalog lays one publication out as public files: the indexes and the chunks of each of its hosts."""
 
 import time
 from math import inf
@@ -23,8 +23,9 @@ class Catalog:
         self.manifest = publication.manifest
         self.made_at = int(time.time())
         self.files: dict[str, dict[str, PublicFile]] = {origin: {} for origin in self.manifest.origins()}
-        """By origin and path."""
+        """The files by origin and then by path, such as `files["https://example.com"]["/sitemap.xml"]`."""
         self.announced = announced_indexes(self.manifest)
+        """The URLs of the indexes that each origin's robots.txt names."""
         self._compress = compress
 
         changed_at = publication.timeline.changed_at
@@ -45,11 +46,18 @@ class Catalog:
             file = PublicFile.of(Kind.INDEX, XML, body, changed_at=publication.entry.published_at)
             self.files[index.origin][index.path] = file
 
-    def _add_chunk(self, chunk: Chunk, kind: Kind, changed_at: int, until: float) -> str:
+    def _add_chunk(self, chunk: Chunk, kind: Kind, changed_at: int, served_until: float) -> str:
+        """Add a chunk to its host's files, and return its path."""
         name = public_names.compressed(chunk.name) if self._compress else chunk.name
         path = public_names.path_of(chunk.base_path, name)
-        content_type = GZIP if self._compress else XML
         self.files[chunk.origin][path] = PublicFile(
-            kind, content_type, chunk.digest, chunk.size, changed_at, chunk.key, until
+            kind=kind,
+            content_type=GZIP if self._compress else XML,
+            digest=chunk.digest,
+            size=chunk.size,
+            gzip_size=chunk.gzip_size,
+            changed_at=changed_at,
+            object_key=chunk.key,
+            served_until=served_until,
         )
         return path

@@ -1,4 +1,4 @@
-"""A file that a host serves."""
+"""A public file is an index, a chunk, a robots.txt or an IndexNow key file, as one host serves it."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -15,11 +15,11 @@ GZIP = "application/gzip"
 TEXT = "text/plain; charset=utf-8"
 
 GZIP_WINDOW = 31
-"""zlib's `wbits` for the gzip format."""
+"""This value of zlib's `wbits` selects the gzip format."""
 
 
 class Kind(Enum):
-    """What a public file is. A copy of the files is written in this order, so that each names only what is there."""
+    """What a public file is. A retired chunk has left the indexes, and is served for those who hold an older one."""
 
     CHUNK = "chunk"
     RETIRED_CHUNK = "retired chunk"
@@ -30,32 +30,35 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class PublicFile:
-    """One file, whose bytes are either in the store or at hand, and are gzip-compressed in both cases."""
+    """One file, kept as gzip bytes. A chunk's are in the store, under `object_key`. Any other's are `in_memory`."""
 
     kind: Kind
     content_type: str
     digest: str
-    """Changes whenever the content does."""
+    """This changes whenever the content does."""
     size: int
-    """The uncompressed bytes."""
+    """The number of bytes, uncompressed."""
+    gzip_size: int | None
+    """The number of gzip bytes. A manifest of release 0.1 does not give it for its chunks."""
     changed_at: int
     """When the content last changed for crawlers. After a run on a clock that was ahead, this lies in the future."""
-    content: bytes | str
-    """The gzip bytes, or their key in the store."""
-    until: float = inf
+    in_memory: bytes | None = None
+    object_key: str = ""
+    served_until: float = inf
     """When a retired chunk stops being served."""
 
     @classmethod
     def of(cls, kind: Kind, content_type: str, body: bytes, *, changed_at: int) -> "PublicFile":
-        content = isal_zlib.compress(body, 1, GZIP_WINDOW)
-        return cls(kind, content_type, sha256(body).hexdigest(), len(body), changed_at, content)
+        """Make a file that is kept in memory, from its uncompressed bytes."""
+        data = isal_zlib.compress(body, 1, GZIP_WINDOW)
+        return cls(kind, content_type, sha256(body).hexdigest(), len(body), len(data), changed_at, in_memory=data)
 
     def gzip_bytes(self, store: Store) -> bytes:
-        """Stored bytes are checked against their digest."""
-        return self.content if isinstance(self.content, bytes) else load(store, self.content)
+        """Return the gzip bytes. Those from the store are checked against their digest."""
+        return load(store, self.object_key) if self.in_memory is None else self.in_memory
 
     def body(self, store: Store) -> bytes:
-        """The bytes that a crawler gets when it asks for no content coding."""
+        """Return the bytes that a crawler gets when it asks for no content coding."""
         data = self.gzip_bytes(store)
         if self.content_type == GZIP:
             return data

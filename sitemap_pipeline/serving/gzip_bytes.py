@@ -1,4 +1,4 @@
-"""The bytes of a file that is being sent."""
+"""This module holds the bytes of a file that is being sent, in memory or, once memory is short, on disk."""
 
 import logging
 import weakref
@@ -7,6 +7,10 @@ from tempfile import TemporaryFile
 from typing import IO
 
 log = logging.getLogger(__name__)
+
+
+class BytesLost(Exception):
+    """The bytes had to leave memory, and the disk would not take them."""
 
 
 class GzipBytes:
@@ -21,6 +25,7 @@ class GzipBytes:
         return self.length
 
     def pieces(self, size: int) -> Iterator[bytes]:
+        """Yield the bytes in pieces, each from wherever they are by then. Raise BytesLost if they are nowhere."""
         for start in range(0, self.length, size):
             yield self._piece(start, size)
 
@@ -48,7 +53,3 @@ class GzipBytes:
     @property
     def is_lost(self) -> bool:
         return self.in_memory is None and self._on_disk is None
-
-
-class BytesLost(Exception):
-    """The bytes had to leave memory, and the disk would not take them."""

@@ -1,4 +1,4 @@
-"""All that a site's hosts serve at one moment, for whatever copies it elsewhere or reports on it."""
+"""This module lists all that a site's hosts serve at one moment. The mirror copies that, and `status` reports on it."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from sitemap_pipeline.serving.policy import Host, Policy
 
 @dataclass(frozen=True)
 class HostFiles:
-    """One host's files, by their percent-encoded paths."""
+    """One host, and its files by their percent-encoded paths."""
 
     origin: str
     is_canonical: bool
@@ -21,7 +21,7 @@ class HostFiles:
 
 
 def served_files(site_store: SiteStore, publication: Publication, *, compress: bool = False) -> list[HostFiles]:
-    """What the public app serves now on each host of a publication, in published mode. The canonical host is first."""
+    """List what the public app serves now on each host of a publication, in published mode. The canonical is first."""
     settings, saved = site_store.settings.read()
     catalog = Catalog(site_store.store, publication, compress=compress)
     policy = Policy(site_store.site, settings.model_copy(update={"delivery_mode": "published"}), saved, catalog)
@@ -31,12 +31,12 @@ def served_files(site_store: SiteStore, publication: Publication, *, compress: b
         files = {}
         if host.serves_sitemaps:
             files = {path: file for path in paths if (file := host.sitemap_file(catalog, path, catalog.made_at))}
-        served.append(HostFiles(origin, origin == policy.canonical, host, files | host.text_files))
+        served.append(HostFiles(origin, origin == policy.canonical_origin, host, files | host.text_files))
     return served
 
 
 def robots_lines_to_add(site_store: SiteStore, publication: Publication | None) -> dict[str, list[str]]:
-    """For a site below a base path, the lines that each origin's own robots.txt needs. For any other site, nothing."""
+    """List the lines that each origin's own robots.txt needs. Only a site below a base path has any."""
     settings, saved = site_store.settings.read()
     catalog = Catalog(site_store.store, publication) if publication else None
     policy = Policy(site_store.site, settings, saved, catalog)

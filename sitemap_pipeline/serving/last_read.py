@@ -1,4 +1,4 @@
-"""A local copy of what the app last read from a store, so that robots.txt survives a restart during an outage."""
+"""The app keeps a local copy of what it last read from a store, so that robots.txt survives a restart in an outage."""
 
 import getpass
 import logging
@@ -39,7 +39,7 @@ class LastRead(Record):
 
 
 class LastReadFile:
-    """The copy lies beside the site file or, where that folder is read-only, in the temporary folder."""
+    """The file that holds the copy. It lies beside the site file or, if that is read-only, in the temporary folder."""
 
     def __init__(self, site_store: SiteStore) -> None:
         site_file = site_store.site.file.resolve()
@@ -49,17 +49,22 @@ class LastReadFile:
             self._folders.append(Path(gettempdir(), f"sitemap-pipeline-served-{_user()}"))
 
     def read(self) -> LastRead | None:
-        """The newest copy, or None if there is none that can be read."""
-        files = []
+        """Return the newest copy, or None if there is none that can be read."""
+        modified_at: dict[Path, float] = {}
         for folder in self._folders:
             with suppress(OSError):
                 if _is_ours(folder):
-                    files.append(((folder / self._name).stat().st_mtime, folder / self._name))
+                    path = folder / self._name
+                    modified_at[path] = path.stat().st_mtime
+        if not modified_at:
+            return None
+        newest = max(modified_at, key=lambda path: modified_at[path])
         with suppress(OSError, StoreError):
-            return LastRead.decode(max(files)[1].read_bytes()) if files else None
+            return LastRead.decode(newest.read_bytes())
         return None
 
     def write(self, last_read: LastRead) -> None:
+        """Write the copy to the first folder that takes it, and warn if none does."""
         for folder in self._folders:
             with suppress(OSError, StoreError):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -78,5 +83,5 @@ def _user() -> str:
 
 
 def _is_ours(folder: Path) -> bool:
-    """Anyone can make a folder in the temporary folder, and must not decide our robots.txt by that."""
+    """Tell whether this user owns a folder. Anyone can make one in the temporary folder, with a robots.txt in it."""
     return not hasattr(os, "getuid") or folder.lstat().st_uid == os.getuid()

@@ -1,4 +1,4 @@
-"""One live build: the steps of a generation, gate included, on a store in memory."""
+"""A live build runs the steps of a generation, the gate included, on a store in memory."""
 
 import time
 from uuid import uuid4
@@ -35,7 +35,7 @@ def build_live(in_memory: SiteStore, policy: Policy) -> Publication | None:
 
 
 def _demand_no_drop(run: Run, published: Publication, manifest: Manifest) -> None:
-    """A worker's first build has no earlier one to be compared with, so a recent publication's counts stand in."""
+    """Refuse a worker's first build if it lost too many URLs against a recent publication. It has no earlier build."""
     now = time.time()
     if published.entry.published_at < now - WINDOW_DAYS * DAY_SECONDS:
         return

@@ -1,4 +1,4 @@
-"""A site's settings and pointer as last read. Requests share each read, and a failed one changes nothing."""
+"""A watcher reads a site's pointer and settings for the app. Requests share each read; a failed one changes nothing."""
 
 import asyncio
 import logging
@@ -15,66 +15,71 @@ from sitemap_pipeline.serving.catalog import Catalog
 from sitemap_pipeline.serving.last_read import LastRead, LastReadFile
 from sitemap_pipeline.serving.policy import Policy
 
+# What was read is used for this long before the store is read again.
 FRESH_SECONDS = 1.0
+# A request waits for a read until this long after the read began.
 PATIENCE_SECONDS = 3.0
-SHORTEST_GAP = 0.05
+# Two reads are at least this far apart, however many requests ask for files that do not exist.
+SHORTEST_GAP_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
 
 
 class Watcher:
-    """Keeps one site's policy up to date with its store."""
+    """Keeps one site's `policy` up to date with its store. The app calls `refresh` once `fresh_until` has passed."""
 
     def __init__(self, site_store: SiteStore) -> None:
         self.site_store = SiteStore(site_store.site, site_store.store.impatient(), clock=site_store.clock)
         self._last_read = LastReadFile(site_store)
-        self.remembered = self._remembered_policy()
+        self.remembered_policy = self._policy_of_last_read()
         """What an earlier process last read. It decides robots.txt until this one finds something in the store."""
-        self.policy = self.remembered or Policy(site_store.site, site_store.site.settings, Saved(), None)
+        self.policy = self.remembered_policy or Policy(site_store.site, site_store.site.settings, Saved(), None)
         self.has_read = False
         """Until the store has been read, the policy is good for robots.txt only."""
-        self.problem: str | None = None
-        self._began = self._ended = -FRESH_SECONDS
+        self._problem: str | None = None
+        """Why the last read failed. It is None after one that succeeded."""
+        self._read_began = self._read_ended = -FRESH_SECONDS
         self._reading: asyncio.Task[None] | None = None
         # A thread of its own, so that slow chunk reads never hold up a change of settings.
         self._thread = ThreadPoolExecutor(1)
 
     @property
     def fresh_until(self) -> float:
-        return self._ended + FRESH_SECONDS
+        return self._read_ended + FRESH_SECONDS
 
     async def refresh(self) -> bool:
-        """Wait for a read, unless the store is so slow that the last known state is the better answer."""
+        """Join the read that is running, or begin one. Return whether it succeeded while it was worth waiting for."""
         if self._reading is None or self._reading.done():
             self._reading = asyncio.create_task(self._read_soon())
-            self._began = time.monotonic()
+            self._read_began = time.monotonic()
         reading = self._reading
-        if (patience := self._began + PATIENCE_SECONDS - time.monotonic()) > 0:
+        if (patience := self._read_began + PATIENCE_SECONDS - time.monotonic()) > 0:
             await asyncio.wait([reading], timeout=patience)
-        return reading.done() and self.problem is None
+        return reading.done() and self._problem is None
 
-    async def look_again(self) -> bool:
-        """Read the pointer as it is now: another worker may have served a newer index. False if that failed."""
+    async def read_from_now(self) -> bool:
+        """Do as `refresh` does, with a read that begins after this call. An earlier one may have missed a change."""
         if self._reading and not self._reading.done():
             await self.refresh()
         return await self.refresh()
 
     async def _read_soon(self) -> None:
-        await asyncio.sleep(self._ended + SHORTEST_GAP - time.monotonic())
+        await asyncio.sleep(self._read_ended + SHORTEST_GAP_SECONDS - time.monotonic())
         try:
             self.policy = await asyncio.get_running_loop().run_in_executor(self._thread, self._read)
             self.has_read = True
-            self.problem = None
+            self._problem = None
             if _holds_anything(self.policy):
-                self.remembered = None
+                self.remembered_policy = None
         except SitemapError as error:
-            if self.problem != str(error):
+            if self._problem != str(error):
                 log.warning("%s", error)
-            self.problem = str(error)
+            self._problem = str(error)
         finally:
-            self._ended = time.monotonic()
+            self._read_ended = time.monotonic()
 
     def _read(self) -> Policy:
+        """Read the store, and return its policy. That is the same object as before if nothing has changed."""
         known = self.policy if self.has_read else None
         entry = self.site_store.publications.pointer().current
         settings, saved = self.site_store.settings.read()
@@ -89,6 +94,7 @@ class Watcher:
         return policy
 
     def _catalog_of(self, entry: LogEntry | None, known: Catalog | None) -> Catalog | None:
+        """Return the catalog of a publication. `known` is the one that is served now, and is reused if it can be."""
         if entry is None:
             return None
         if known and known.publication.entry == entry:
@@ -99,7 +105,7 @@ class Watcher:
         publication = self.site_store.publications.readable(entry)
         return Catalog(self.site_store.store, publication) if publication else known
 
-    def _remembered_policy(self) -> Policy | None:
+    def _policy_of_last_read(self) -> Policy | None:
         site, last_read = self.site_store.site, self._last_read.read()
         if last_read is None:
             return None
@@ -111,5 +117,8 @@ class Watcher:
 
 
 def _holds_anything(policy: Policy) -> bool:
-    """A folder that is not mounted reads as an empty store, so emptiness is never trusted over what was there."""
+    """Tell whether a policy came from a store with a publication or saved settings.
+
+    A folder that is not mounted reads as an empty store, so emptiness is never trusted over what was there.
+    """
     return policy.published is not None or policy.saved.version > 0

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from itertools import count
 
-import boto3
 import pytest
 from lxml import etree
 
@@ -14,18 +13,18 @@ from sitemap_pipeline.mirror import writing
 from sitemap_pipeline.mirror.folder import FolderDestination
 from sitemap_pipeline.mirror.status import mirror_status
 from sitemap_pipeline.mirror.updating import update_mirror
+from sitemap_pipeline.store.memory import MemoryStore
 from sitemap_pipeline_tests.support.faults import Crash, FailAt
 from sitemap_pipeline_tests.support.mirrors import Bucket
-from sitemap_pipeline_tests.support.shop import ITEMS
+from sitemap_pipeline_tests.support.shop import ITEMS, Shop
 
 SMALL, LARGE = {"https://example.com/p/a"}, {"https://example.com/p/b", "https://example.com/about"}
 
 
-@pytest.fixture(autouse=True)
-def _one_session(monkeypatch):
-    """These tests mirror hundreds of times, and each new boto3 session would parse the model of S3's API again."""
-    session = boto3.Session()
-    monkeypatch.setattr(boto3, "Session", lambda: session)
+@pytest.fixture
+def shop(tmp_path):
+    """These tests restore and mirror hundreds of times. Only the destination fails, so the store is in memory."""
+    return Shop(tmp_path, MemoryStore())
 
 
 def two_publications(shop, place):
@@ -119,7 +118,7 @@ class Overtake:
 @pytest.mark.parametrize("start", [LARGE, SMALL], ids=["removing", "adding"])
 def test_a_slow_mirror_ends_on_the_newest_set(shop, place, operations, monkeypatch, start):
     """The newer run undoes the slow one's change. That is the hard case, since an ETag returns with its bytes."""
-    monkeypatch.setattr(FolderDestination, "turn", lambda destination: nullcontext())
+    monkeypatch.setattr(FolderDestination, "locked", lambda destination: nullcontext())
     two_publications(shop, place)
     if start == SMALL:
         shop.restore()

@@ -249,3 +249,29 @@ def test_a_mirrored_robots_txt_that_becomes_the_robots_file_is_not_changed_or_de
     (shop.folder / "link").symlink_to(out.root)
     mirrored(shop.site(publish_to="out", robots={"file": "link/robots.txt"}, **keys), [1])
     assert out.files().get("robots.txt") == rules
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"robots": {"disallow": ["/cart"]}},
+        {"robots": {"extra_sitemaps": ["https://example.com/blog.xml"]}},
+        {"staging_hosts": ["example.com"]},
+        {"settings": {"serve_sitemaps": False}},
+        {"settings": {"allow_crawling": False}},
+        {"settings": {"indexnow_key": "abcd-1234"}},
+    ],
+)
+def test_an_edit_of_the_site_file_leaves_the_mirror_behind(shop, edit):
+    mirrored(shop.site(publish_to="out"), [1])
+    assert mirror_status(shop.site(publish_to="out", settings={"batch_size": 100}).home).state == "current"
+    assert mirror_status(shop.site(publish_to="out", **edit).home).state == "behind"
+    assert update_mirror(shop.home).written
+    assert mirror_status(shop.home).state == "current"
+
+
+def test_an_edit_of_the_robots_file_leaves_the_mirror_behind(shop):
+    (shop.folder / "rules.txt").write_text("User-agent: *\nDisallow: /cart\n")
+    mirrored(shop.site(publish_to="out", robots={"file": "rules.txt"}), [1])
+    (shop.folder / "rules.txt").write_text("User-agent: *\nDisallow: /cart\n\nUser-agent: GPTBot\nDisallow: /\n")
+    assert mirror_status(shop.reopen().home).state == "behind"

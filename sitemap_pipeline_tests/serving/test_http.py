@@ -1,6 +1,7 @@
 import gzip
 import re
 import time
+from dataclasses import replace
 from email.utils import formatdate, parsedate_to_datetime
 
 import pytest
@@ -188,3 +189,22 @@ def test_what_was_switched_off_is_gone_as_soon_as_that_is_published(shop, change
     assert get(CHUNK).status_code == 200
     shop.generate()
     assert get(CHUNK).status_code == 404
+
+
+@pytest.mark.parametrize("accepted", ["gzip", "identity"])
+@pytest.mark.parametrize("path", [CHUNK, "/sitemap.xml", "/robots.txt"])
+def test_head_has_the_headers_of_get_before_a_file_was_read(shop, path, accepted):
+    shop.clock.ahead = -100
+    get = InProcess(shop.ids([1, 2]).generate().home)
+    head = get(path, "HEAD", accept_encoding=accepted).headers
+    assert not get.app.cache.in_memory
+    whole = get(path, accept_encoding=accepted).headers
+    assert dict(head) | {"date": ""} == dict(whole) | {"date": ""}
+
+
+def test_head_reads_a_chunk_whose_gzip_size_an_older_manifest_lacks(shop, get):
+    assert get("/readyz").is_success
+    files = get.app.watchers[0].policy.published.files["https://example.com"]
+    files[CHUNK] = replace(files[CHUNK], gzip_size=None)
+    (stored,) = shop.stored().values()
+    assert get(CHUNK, "HEAD", accept_encoding="gzip").headers["Content-Length"] == str(len(stored))

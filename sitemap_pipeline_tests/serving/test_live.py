@@ -113,3 +113,27 @@ def test_an_operator_can_accept_a_loss(shop, accepted_by):
     else:
         shop.save(sources="static")
     assert count_after_a_build(get) == 1
+
+
+def two_hosts(shop):
+    """A live site whose German host has a page only while a row has a German slug."""
+    cultures = {"en": {"prefix": ""}, "de": {"origin": "https://example.de"}}
+    shop.site({"path": {"en": "/p/{slug}", "de": "/p/{slug_de}"}}, cultures=cultures).save(delivery_mode="live")
+    return InProcess(shop.rows([{"slug": "a", "slug_de": None}]).home)
+
+
+def test_robots_txt_names_only_the_indexes_that_the_live_build_has(shop, monkeypatch):
+    monkeypatch.setattr(live, "ROBOTS_PATIENCE_SECONDS", 60)
+    get = two_hosts(shop)
+    assert "example.de" not in get("/robots.txt").text + get("https://example.de/robots.txt").text
+    shop.rows([{"slug": "a", "slug_de": "b"}])
+    assert count_after_a_build(get) == 2
+    shop.save(allow_crawling=False)
+    assert get("/robots.txt").text == "User-agent: *\nDisallow: /\n"
+
+
+def test_robots_txt_names_its_own_index_while_there_is_no_live_build(shop):
+    get = two_hosts(shop)
+    shop.rows([{"no_slug": 1}])
+    for origin in ("https://example.com", "https://example.de"):
+        assert get(f"{origin}/robots.txt").text.endswith(f"/\n\nSitemap: {origin}/sitemap.xml\n")

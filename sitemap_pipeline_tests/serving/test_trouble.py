@@ -10,6 +10,7 @@ import pytest
 from sitemap_pipeline.errors import StoreError
 from sitemap_pipeline.generation import releasing
 from sitemap_pipeline.serving import app, watcher
+from sitemap_pipeline.serving.cache import ChunkCache
 from sitemap_pipeline_tests.support.crawler import InProcess, crawl, on_port
 from sitemap_pipeline_tests.support.faults import Hooked, contents
 from sitemap_pipeline_tests.support.services import public_app, wait_for
@@ -164,9 +165,10 @@ def test_many_requests_for_one_cold_chunk_cause_one_read(shop, store):
 
 
 def test_the_cache_keeps_to_its_byte_limit(shop, store):
-    get = InProcess(shop.home, cache_bytes=1000)
+    get = InProcess(shop.home)
+    get.app.cache = ChunkCache(1000)
     assert len(crawl(get)) == 30
-    assert 0 < sum(map(len, get.app.cache.kept.values())) <= 1000
+    assert 0 < sum(map(len, get.app.cache.in_memory.values())) <= 1000
 
 
 @pytest.mark.real_time

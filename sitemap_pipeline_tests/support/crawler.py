@@ -65,8 +65,8 @@ def on_port(port):
 class InProcess:
     """Calls the app with no server between. A request sends only the headers that it is given."""
 
-    def __init__(self, *site_stores, **options):
-        self.app, self.loop = App(site_stores, **options), asyncio.new_event_loop()
+    def __init__(self, *site_stores):
+        self.app, self.loop = App(site_stores), asyncio.new_event_loop()
         self.client = httpx.AsyncClient(transport=httpx.ASGITransport(self.app), base_url="https://example.com")
         self.client.headers.clear()
 

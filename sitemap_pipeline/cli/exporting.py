@@ -1,4 +1,4 @@
-"""The export command."""
+"""The `export` command writes the current publication to a folder or a bucket, once."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +21,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write the current publication as static files."""
-    from sitemap_pipeline.mirror import updating
+    from sitemap_pipeline.mirror import updating  # only now, so that other commands start quickly
 
     result = updating.export(site_store_of(site), destination, force=force)
     as_plain_data = {
@@ -36,10 +36,12 @@ def export(
 
 
 def _show(result: "MirrorResult") -> None:
+    from sitemap_pipeline.publication.public_names import ROBOTS_PATH
+
     say(
         f"Exported {counted(len(result.files), 'file')} with {counted(result.urls, 'URL')} to {result.destination}: "
         f"{result.written:,} written, {result.deleted:,} deleted."
     )
     for name in result.kept:
-        advice = " Make sure that it has a Sitemap line." if name.endswith("robots.txt") else ""
+        advice = " Make sure that it has a Sitemap line." if f"/{name}".endswith(ROBOTS_PATH) else ""
         say(f"Left your own {name} as it is.{advice}")

@@ -1,4 +1,4 @@
-"""The limits of sitemaps.org, Google and IndexNow. Read them as `limits.NAME`."""
+"""These are the limits that sitemaps.org, Google and IndexNow set. A URL's and a text's are in characters."""
 
 from datetime import timedelta
 

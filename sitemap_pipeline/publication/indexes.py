@@ -1,4 +1,12 @@
-"""The indexes of a set: which files each lists, and which of them a host's robots.txt names."""
+"""This module decides which indexes a set has, which files each lists, and which of them robots.txt names.
+
+Each host has a main index of all its files, and one index for each source. With a German host, for example:
+
+    https://example.com/sitemap.xml            all files on example.com
+    https://example.com/sitemap-products.xml   those of them that the source `products` gives
+    https://example.de/sitemap.xml             all files on example.de
+    https://example.de/sitemap-products.xml    those of them that the source `products` gives
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -34,21 +42,21 @@ class IndexFile(NamedTuple):
         return xml.index((url, lastmod_by_url.get(url)) for url in self.listed_urls)
 
 
-def indexes_of(manifest: Manifest, *, compress: bool = False) -> Iterator[IndexFile]:
-    """Each host lists its own files. A canonical host that has none lists those of all the others."""
-    files: list[tuple[str, str | None, str]] = []
-    for chunk in manifest.chunks:
-        files.append((chunk.origin, chunk.source, public_names.compressed(chunk.url) if compress else chunk.url))
-    for url in manifest.extra_sitemaps:
-        files.append((urls.split(url)[0] or manifest.canonical_origin, None, url))
-    if all(origin != manifest.canonical_origin for origin, _, _ in files):
-        files += [(manifest.canonical_origin, source, url) for _, source, url in files]
+class _ListedFile(NamedTuple):
+    """A file, and the origin whose indexes list it. An extra sitemap has no source."""
 
+    origin: str
+    source: str | None
+    url: str
+
+
+def indexes_of(manifest: Manifest, *, compress: bool = False) -> Iterator[IndexFile]:
+    """Yield every index of a set. With `compress`, they name the chunks as gzip files."""
     groups: dict[tuple[str, str | None], list[str]] = defaultdict(list)
-    for origin, source, url in files:
-        groups[origin, None].append(url)
-        if source is not None:
-            groups[origin, source].append(url)
+    for file in _listed_files(manifest, compress=compress):
+        groups[file.origin, None].append(file.url)
+        if file.source is not None:
+            groups[file.origin, file.source].append(file.url)
     for (origin, source), listed in groups.items():
         first_name = public_names.source_index_name(source) if source else manifest.index_name
         for part, start in enumerate(range(0, len(listed), limits.ENTRIES_PER_FILE), 1):
@@ -56,8 +64,21 @@ def indexes_of(manifest: Manifest, *, compress: bool = False) -> Iterator[IndexF
             yield IndexFile(origin, manifest.base_path, name, source, listed[start : start + limits.ENTRIES_PER_FILE])
 
 
+def _listed_files(manifest: Manifest, *, compress: bool) -> list[_ListedFile]:
+    """Give each host its own files. A canonical host that has none lists those of all the others."""
+    files = []
+    for chunk in manifest.chunks:
+        url = public_names.compressed(chunk.url) if compress else chunk.url
+        files.append(_ListedFile(chunk.origin, chunk.source, url))
+    for url in manifest.extra_sitemaps:
+        files.append(_ListedFile(urls.split(url)[0] or manifest.canonical_origin, None, url))
+    if all(file.origin != manifest.canonical_origin for file in files):
+        files += [file._replace(origin=manifest.canonical_origin) for file in files]
+    return files
+
+
 def announced_indexes(manifest: Manifest) -> dict[str, list[str]]:
-    """For each origin, the URLs that its robots.txt names: its own index, and on the canonical host every host's."""
+    """List the URLs that each origin's robots.txt names: its own index, and on the canonical host every host's."""
     announced: dict[str, list[str]] = {origin: [] for origin in manifest.origins()}
     for index in indexes_of(manifest):
         if index.source is None:
@@ -67,7 +88,7 @@ def announced_indexes(manifest: Manifest) -> dict[str, list[str]]:
 
 
 def checked_index_name(site: Site) -> str:
-    """The site's name for its index, or an error if one of its other files could have that name."""
+    """Return the site's name for its index. Raise ConfigError if one of its other files could have that name."""
     if public_names.is_source_file_name(site, site.index.name):
         raise ConfigError(
             f'{site.where("index", "name")}: "{site.index.name}" is the name of one of a source\'s own files. '
@@ -77,7 +98,10 @@ def checked_index_name(site: Site) -> str:
 
 
 def extra_sitemap_urls(site: Site, settings: Settings) -> list[str]:
-    """The absolute URLs of `index.extra`, or an error for one that an index of this site cannot list."""
+    """Return `index.extra` as absolute URLs. Raise ConfigError for one that an index of this site cannot list.
+
+    One on the host of a culture that is switched off is left out.
+    """
     culture_origins = [culture.origin for culture in resolve_cultures(site, settings).values()]
     origins = list(dict.fromkeys(filter(None, [settings.canonical_origin, *culture_origins])))
     switched_off = {entry.origin for entry in site.cultures.values() if entry.origin} - set(origins)

@@ -1,4 +1,4 @@
-"""The gate's checks of a set's indexes, and of what robots.txt says about its files."""
+"""These are the gate's checks of a set's indexes, and of what robots.txt says about its files."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +16,10 @@ from sitemap_pipeline.validation.findings import Finding
 
 
 def check_indexes(manifest: Manifest, site_robots: Robots, *, now: float, compress: bool = False) -> Iterator[Finding]:
-    """With `compress`, the chunks are delivered as gzip files too, so crawlers must be allowed those names as well."""
+    """Check that no two chunks have one name, that each index is valid, and that robots.txt hides none of the files.
+
+    With `compress`, the chunks are delivered as gzip files too, so crawlers must be allowed those names as well.
+    """
     indexes = list(indexes_of(manifest))
     for name, count in Counter(chunk.name for chunk in manifest.chunks).items():
         if count > 1:
@@ -32,7 +35,7 @@ def check_indexes(manifest: Manifest, site_robots: Robots, *, now: float, compre
 
 
 def _check_fetchable(manifest: Manifest, site_robots: Robots, own_urls: list[str]) -> Iterator[Finding]:
-    """A crawler fetches no sitemap that robots.txt disallows. A parser that is not ours gives the verdict."""
+    """Find the sitemaps that robots.txt disallows, which no crawler would fetch. The parser is not our own."""
     if manifest.base_path:
         # That host's robots.txt is someone else's, so no rule of ours is added to it.
         text = robots.text(site_robots, sitemaps=[])
@@ -43,5 +46,4 @@ def _check_fetchable(manifest: Manifest, site_robots: Robots, own_urls: list[str
     rules = Protego.parse(text)
     for url in [*own_urls, *manifest.extra_sitemaps]:
         if not rules.can_fetch(url, "Googlebot"):
-            advice = f"add a rule that allows {urls.split(url)[1]}"
-            yield Finding("disallowed", url, 0, f"robots.txt disallows this sitemap file; {advice}")
+            yield Finding("disallowed", url, 0, "robots.txt disallows this sitemap file")

@@ -139,6 +139,7 @@ def test_gzip_files_must_be_allowed_only_where_they_are_delivered(shop):
     with_robots_file(shop, "User-agent: *\nDisallow: /*.gz$\n").generate()
     (finding,) = check_indexes(shop.manifest, shop.home.site.robots, now=shop.clock(), compress=True)
     assert f"{CHUNK}.gz" in str(finding)
+    assert str(finding).count(" allow") == 1
 
 
 def test_a_cdn_may_keep_what_is_served_but_no_refusal_and_nothing_of_staging(shop):

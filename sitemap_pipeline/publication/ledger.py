@@ -11,10 +11,11 @@ class ChunkCheck(Value):
     hashing: str
     """The signature of the `UrlHasher` that made the summary."""
     base_number: int
-    urls: str
+    """The number that stands for its culture's base URL. The stored hashes are relative to it."""
+    url_hashes: str
     """The object key of its URLs' hashes, as a `HashList` holds them."""
-    count: int
-    details: str
+    url_count: int
+    entry_hashes: str
     """The object key of the hashes of the rest of each entry."""
     has_links: bool
 

@@ -58,14 +58,14 @@ class PointerCell(Cell[Pointer]):
 
         return self.update(claimed)
 
-    def flip(self, planned: Pointer, new: Pointer) -> None:
-        """Store the new pointer under the next sequence, unless the pointer has moved on from the planned one."""
+    def flip(self, base: Pointer, new: Pointer) -> None:
+        """Store the new pointer under the next sequence, unless the pointer has moved on from `base`."""
 
         def flipped(found: Pointer) -> Pointer:
             self.demand_ownership(found)
-            if found != planned:
+            if found != base:
                 raise moved()
-            return new.model_copy(update={"sequence": planned.sequence + 1, "environment": self._environment})
+            return new.model_copy(update={"sequence": base.sequence + 1, "environment": self._environment})
 
         self.update(flipped)
 

@@ -84,30 +84,33 @@ class Publications:
         return publication
 
     def publish(self, receipt_key: str, *, run_id: str) -> bool:
-        """Make the set that a receipt names the current one. Return False if crawlers already get the same files."""
+        """Make the set that a receipt names the current one. Return False if crawlers already get the same files.
+
+        Here and below, `base` is the pointer as a change found it. The flip fails if it has moved on since.
+        """
         try:
             receipt = Receipt.load(self.store, receipt_key)
         except Damaged:
             raise Refused(
                 "This set has not passed validation, so it was not published. Run generate_sitemap."
             ) from None
-        planned = self.pointer()
-        if planned.sequence != receipt.sequence:
+        base = self.pointer()
+        if base.sequence != receipt.sequence:
             raise moved()
         manifest = Manifest.load(self.store, receipt.manifest)
         if receipt.run_id != run_id:
             self._demand_intact(manifest, "Nothing was published")
-        current = self.readable(planned.current)
+        current = self.readable(base.current)
         if current and current.manifest.serves_the_same_as(manifest):
             # The rows behind the files may still differ, and the next run must start from them.
             entry = current.entry.model_copy(update={"manifest": receipt.manifest, "ledger": receipt.ledger})
-            log, is_new = [entry, *planned.log[1:]], False
+            log, is_new = [entry, *base.log[1:]], False
         else:
-            log, is_new = self._log_with(self._new_entry(planned, current, manifest, receipt, run_id), planned), True
+            log, is_new = self._log_with(self._new_entry(base, current, manifest, receipt, run_id), base), True
         # A source that has no time of its own, as after a restore, is as old as the last success before this one.
-        read_at = {source: planned.read_at.get(source, planned.checked_at) for source in manifest.snapshots}
+        read_at = {source: base.read_at.get(source, base.checked_at) for source in manifest.snapshots}
         new = Pointer(log=log, checked_at=self.clock(), read_at=read_at | receipt.read_at, highs=receipt.highs)
-        self._pointer_cell.flip(planned, new)
+        self._pointer_cell.flip(base, new)
         return is_new
 
     def restorable(self, number: int | None = None) -> Publication:
@@ -118,31 +121,31 @@ class Publications:
     def restore(self, *, run_id: str, number: int | None = None) -> Publication:
         """Publish an earlier publication again, under a new number. Without a number it is the previous one."""
         self.restorable(number)
-        planned = self.claim()
-        earlier = self._to_restore(planned, number)
+        base = self.claim()
+        earlier = self._to_restore(base, number)
         self._demand_intact(earlier.manifest, "Nothing was restored")
         self.store.probe()
-        now, replaced = self._next_second(planned), self.readable(planned.current)
+        now, replaced = self._next_second(base), self.readable(base.current)
         old_manifest, old_timeline = (replaced.manifest, replaced.timeline) if replaced else (None, Timeline())
         timeline = Timeline(changed_at=change_times(old_manifest, old_timeline, earlier.manifest, now=now))
         entry = earlier.entry.model_copy(
             update={
-                "number": planned.log[0].number + 1,
+                "number": base.log[0].number + 1,
                 "published_at": now,
                 "run_id": run_id,
                 "restored_from": earlier.entry.number,
-                "changes": _undone(planned, earlier.entry),
+                "changes": _undone(base, earlier.entry),
                 "drop_accepted": False,
-                "timeline": save(self.store, "timelines", planned.sequence, timeline.encode()),
+                "timeline": save(self.store, "timelines", base.sequence, timeline.encode()),
             }
         )
-        restored = Pointer(log=self._log_with(entry, planned), checked_at=self.clock(), follows_restore=True)
-        self._pointer_cell.flip(planned, restored)
+        restored = Pointer(log=self._log_with(entry, base), checked_at=self.clock(), follows_restore=True)
+        self._pointer_cell.flip(base, restored)
         return Publication(entry, earlier.manifest, timeline)
 
-    def advance(self, planned: Pointer) -> None:
+    def advance(self, base: Pointer) -> None:
         """Move only the sequence on, so that nothing that was planned before can be published."""
-        self._pointer_cell.flip(planned, planned)
+        self._pointer_cell.flip(base, base)
 
     def _to_restore(self, pointer: Pointer, number: int | None) -> Publication:
         publication = self.earlier(pointer, number, verb="restore")
@@ -151,9 +154,9 @@ class Publications:
         return publication
 
     def _new_entry(
-        self, planned: Pointer, current: Publication | None, manifest: Manifest, receipt: Receipt, run_id: str
+        self, base: Pointer, current: Publication | None, manifest: Manifest, receipt: Receipt, run_id: str
     ) -> LogEntry:
-        now = self._next_second(planned)
+        now = self._next_second(base)
         if current is None:
             changed_at, retired = change_times(None, Timeline(), manifest, now=now), []
         else:
@@ -162,7 +165,7 @@ class Publications:
             retired = retired_files(current.manifest, current.timeline, manifest, lost_urls=lost_urls, now=now)
         timeline = Timeline(changed_at=changed_at, retired=retired)
         return LogEntry(
-            number=planned.current.number + 1 if planned.current else 1,
+            number=base.current.number + 1 if base.current else 1,
             published_at=now,
             run_id=run_id,
             built_by=run_id,
@@ -171,20 +174,20 @@ class Publications:
             changes=receipt.changes,
             drop_accepted=receipt.drop_accepted,
             manifest=receipt.manifest,
-            timeline=save(self.store, "timelines", planned.sequence, timeline.encode()),
+            timeline=save(self.store, "timelines", base.sequence, timeline.encode()),
             ledger=receipt.ledger,
         )
 
-    def _next_second(self, planned: Pointer) -> int:
+    def _next_second(self, base: Pointer) -> int:
         """Date a publication later than the last one, or If-Modified-Since could not tell the two apart."""
         now = int(self.clock())
-        if planned.current is None:
+        if base.current is None:
             return now
-        if is_in_future(planned.current.published_at, now):
+        if is_in_future(base.current.published_at, now):
             return now + 1
-        return max(now, planned.current.published_at + 1)
+        return max(now, base.current.published_at + 1)
 
-    def _log_with(self, new: LogEntry, planned: Pointer) -> list[LogEntry]:
+    def _log_with(self, new: LogEntry, base: Pointer) -> list[LogEntry]:
         """Put an entry at the head of the log, and let go of the publications beyond `keep_publications`.
 
         A restored set counts once, however often it is in the log, so that a restore never pushes out another set.
@@ -197,9 +200,9 @@ class Publications:
         keep = self._settings.current().keep_publications
         kept_sets = {new.built_by}
         log = [new]
-        for entry in planned.log:
+        for entry in base.log:
             # A damaged publication must not take the place of a good one.
-            is_restorable = entry.is_kept and (entry is not planned.current or self.readable(entry) is not None)
+            is_restorable = entry.is_kept and (entry is not base.current or self.readable(entry) is not None)
             if is_restorable and entry.built_by not in kept_sets and len(kept_sets) < keep:
                 kept_sets.add(entry.built_by)
                 log.append(entry)

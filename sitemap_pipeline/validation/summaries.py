@@ -44,7 +44,11 @@ class Summaries:
 
     def has(self, chunk: Chunk) -> bool:
         check = self.checks.get(chunk.key)
-        return check is not None and self.objects.is_intact(check.urls) and self.objects.is_intact(check.details)
+        return (
+            check is not None
+            and self.objects.is_intact(check.url_hashes)
+            and self.objects.is_intact(check.entry_hashes)
+        )
 
     def save(self, chunk: Chunk, culture: Culture, entries: pl.DataFrame, *, rules: str) -> ChunkCheck:
         """Summarise a chunk's entries. `rules` is a digest of what it passed, or empty."""
@@ -56,9 +60,9 @@ class Summaries:
             rules=rules,
             hashing=self.hasher.signature,
             base_number=base_number,
-            urls=self.objects.save("hashes", relative.tobytes()),
-            count=entries.height,
-            details=self.objects.save("summaries", details.rechunk().write_ipc(None).getvalue()),
+            url_hashes=self.objects.save("hashes", relative.tobytes()),
+            url_count=entries.height,
+            entry_hashes=self.objects.save("summaries", details.rechunk().write_ipc(None).getvalue()),
             has_links=has_links,
         )
         return check
@@ -69,14 +73,14 @@ class Summaries:
             entries = published_entries(self.objects.store, chunk)
             return entries.select("text", url=self.hasher.of_urls(entries["loc"], likely_base=chunk.origin))
         check = self.checks[chunk.key]
-        urls = HashList(check.urls, 0, check.count, ()).load(self.objects) ^ np.uint64(check.base_number)
-        return pl.read_ipc(self.objects.load(check.details)).with_columns(url=urls)
+        urls = HashList(check.url_hashes, 0, check.url_count, ()).load(self.objects) ^ np.uint64(check.base_number)
+        return pl.read_ipc(self.objects.load(check.entry_hashes)).with_columns(url=urls)
 
     def hash_lists(self, chunks: Iterable[Chunk]) -> list[HashList]:
         """Return the stored URL hashes of chunks that have a summary, with one list for those that share theirs."""
         base_numbers: dict[tuple[str, int], list[int]] = {}
         for check in (self.checks[chunk.key] for chunk in chunks):
-            base_numbers.setdefault((check.urls, check.count), []).append(check.base_number)
+            base_numbers.setdefault((check.url_hashes, check.url_count), []).append(check.base_number)
         return [HashList(key, 0, count, tuple(numbers)) for (key, count), numbers in base_numbers.items()]
 
 

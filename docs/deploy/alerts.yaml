@@ -19,7 +19,7 @@ groups:
         annotations:
           summary: The public app cannot read the store. It serves what it has, and its log names the cause.
 
-      # This also catches a store that gives the pointer and not the files.
+      # Health probes and people are left out. This also catches a store whose current publication has lost its files.
       - alert: SitemapUnavailable
         expr: >
           sum by (job) (rate(sitemap_requests_total{status=~"5..", crawler!="other"}[30m]))
@@ -29,7 +29,8 @@ groups:
         annotations:
           summary: Over 5% of the answers to crawlers are errors.
 
-      # A source or culture that has gone has no series, and counts as 0.
+      # Today's count is compared with the last day's highest. A source or culture that has gone has no series, so the
+      # `or` gives it the count 0, but only while the server still reports a publication.
       - alert: SitemapUrlsFell
         expr: >
           (

@@ -4,7 +4,9 @@ import re
 from hashlib import sha256
 from pathlib import PureWindowsPath
 
-_KEY_FILE = re.compile(r"[A-Za-z0-9-]{8,128}\.txt")
+from sitemap_pipeline.config.settings import INDEXNOW_KEY_PATTERN
+
+_KEY_FILE = re.compile(rf"{INDEXNOW_KEY_PATTERN}\.txt")
 
 
 def without_key(text: str) -> str:

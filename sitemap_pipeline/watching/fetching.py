@@ -129,7 +129,9 @@ class Fetcher:
         except TimeoutError:
             raise Unreachable(f"it took over {options.seconds:g} seconds") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            raise Unreachable(f"it could not be fetched: {excerpt(str(error)) or type(error).__name__}") from None
+            cause = excerpt(str(error)) or type(error).__name__
+            where = f" from {self._connect_to.netloc.decode()}" if self._connect_to else ""
+            raise Unreachable(f"it could not be fetched{where}: {cause}") from None
 
     async def _follow_redirects(self, url: str, options: _Options) -> Reply:
         for _ in range(MOST_REDIRECTS + 1):

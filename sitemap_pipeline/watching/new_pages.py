@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from sitemap_pipeline.config.delivery import PageChecks
 from sitemap_pipeline.errors import Damaged, Refused
 from sitemap_pipeline.generation.reading import mark_refused
 from sitemap_pipeline.generation.references import ReceiptRef
@@ -24,6 +25,7 @@ from sitemap_pipeline.publication.receipt import Receipt
 from sitemap_pipeline.validation.differences import compare
 from sitemap_pipeline.validation.summaries import summaries_in
 from sitemap_pipeline.watching.outcomes import Outcome
+from sitemap_pipeline.watching.refusals import Refusal, Refusals, last_refusals
 from sitemap_pipeline.watching.samples import CheckedPage, Population, Sample, check_samples
 
 PAGES_ANSWER = "pages_answer"
@@ -62,21 +64,78 @@ def check_new_pages(run: Run, receipt: ReceiptRef) -> PagesAnswer | None:
     if receipt.changes is not None and receipt.changes.added == 0:
         return PagesAnswer(samples=[], problems=[], warnings=[])
     manifest = Manifest.load(run.site_store.store, receipt.candidate.manifest)
-    # A refusal leaves the sequence as it is. So a second try gets the same pages, and cannot pass by chance.
-    turn = run.pointer.sequence
-    population = _new_urls(run, manifest, Receipt.load(run.site_store.store, receipt.receipt).ledger)
-    samples = check_samples(run.site_store, checks, manifest, population, turn=turn, evenly=True, progress=run.progress)
-    problems, warnings = [], []
-    for sample in samples:
-        own_problems = list(_problems(sample, checks.max_failed_percent))
-        problems += own_problems
-        if sample.having(Outcome.BAD) and not own_problems:
-            warnings.append(_describe(f'Source "{sample.source}"', _with_verdict(sample)))
-        if warning := sample.warning_about(Outcome.NO_ANSWER, Outcome.TURNED_AWAY, Outcome.NOT_REQUESTED):
-            warnings.append(warning)
-    if problems:
+    new_urls = _new_urls(run, manifest, Receipt.load(run.site_store.store, receipt.receipt).ledger)
+    answer = _NewPagesCheck(run, checks, manifest, new_urls).answer()
+    if answer.problems:
         mark_refused(run, receipt.candidate.reads)
-    return PagesAnswer(samples, problems, warnings)
+    return answer
+
+
+@dataclass(frozen=True)
+class _NewPagesCheck:
+    """This is one check of one set's new URLs."""
+
+    run: Run
+    checks: PageChecks
+    manifest: Manifest
+    new_urls: Population
+
+    def answer(self) -> PagesAnswer:
+        """Request the samples, judge each source, and remember which were refused."""
+        first_samples = self._request(self.new_urls, self.checks.sample)
+        was_turned_away = any(sample.having(Outcome.TURNED_AWAY) for sample in first_samples)
+        refusals_cell = last_refusals(self.run.site_store.store)
+        earlier = refusals_cell.read().by_source
+        refusals: dict[str, Refusal] = {}
+        answer = PagesAnswer(samples=[], problems=[], warnings=[])
+        for sample in first_samples:
+            problems = list(_source_problems(sample, self.checks.max_failed_percent))
+            if not problems and self.checks.max_failed_percent < 100:
+                if not was_turned_away:
+                    sample = self._with_second_look(sample)
+                problems = list(_culture_problems(sample))
+            if problems:
+                refusals[sample.source] = Refusal.of(sample, problems[0])
+            elif refusal := self._standing_refusal(earlier.get(sample.source), sample):
+                refusals[sample.source] = refusal
+                problems = [f"These URLs were refused before, and too few answer now to lift that. {refusal.problem}"]
+            answer.samples.append(sample)
+            answer.problems.extend(problems)
+            answer.warnings.extend(_warnings(sample, is_refused=bool(problems)))
+        if refusals != earlier:
+            refusals_cell.write(Refusals(by_source=refusals))
+        return answer
+
+    def _request(self, population: Population, count: int) -> list[Sample]:
+        # A refusal leaves the sequence as it is. So a second try gets the same pages, and cannot pass by chance.
+        # These turns count down, because those of `page_health` count up and must not repeat the same pages.
+        turn = -self.run.pointer.sequence
+        checks = self.checks.model_copy(update={"sample": count})
+        return check_samples(
+            self.run.site_store, checks, self.manifest, population, turn=turn, evenly=True, progress=self.run.progress
+        )
+
+    def _with_second_look(self, sample: Sample) -> Sample:
+        """Add more pages of each culture whose verdicts are all bad, but too few to refuse it.
+
+        A sample of 50 has only 3 or 4 pages of each of 13 cultures, so one culture's wrong template would pass.
+        """
+        doubtful = [
+            culture
+            for culture, judged in _wholly_bad_cultures(sample).items()
+            if len(judged) < LEAST_VERDICTS_FOR_A_CULTURE <= self.new_urls.within(sample.source, [culture]).size
+        ]
+        if not doubtful:
+            return sample
+        population = self.new_urls.within(sample.source, doubtful)
+        (second,) = self._request(population, LEAST_VERDICTS_FOR_A_CULTURE * len(doubtful))
+        seen = {page.judgement.url for page in sample.pages}
+        return Sample(sample.source, sample.pages + [page for page in second.pages if page.judgement.url not in seen])
+
+    def _standing_refusal(self, earlier: Refusal | None, sample: Sample) -> Refusal | None:
+        if earlier and self.checks.max_failed_percent < 100 and earlier.still_stands(sample, self.new_urls):
+            return earlier
+        return None
 
 
 def _new_urls(run: Run, manifest: Manifest, ledger_key: str) -> Population:
@@ -92,22 +151,37 @@ def _new_urls(run: Run, manifest: Manifest, ledger_key: str) -> Population:
     return Population.of_whole_set(store, manifest)
 
 
-def _with_verdict(sample: Sample) -> list[CheckedPage]:
-    return sample.having(Outcome.GOOD, Outcome.BAD)
-
-
-def _problems(sample: Sample, max_failed_percent: float) -> Iterator[str]:
-    """Say why one source refuses the set: too many of its pages are bad, or all those of a culture are."""
-    judged = _with_verdict(sample)
-    denominator = max(len(judged), min(len(sample.pages), LEAST_DENOMINATOR))
+def _source_problems(sample: Sample, max_failed_percent: float) -> Iterator[str]:
+    """Give a problem if too many of a source's pages are bad."""
+    denominator = max(len(sample.with_verdict), min(len(sample.pages), LEAST_DENOMINATOR))
     if 100 * len(sample.having(Outcome.BAD)) > max_failed_percent * denominator:
         limit = f" page_checks.max_failed_percent allows {max_failed_percent:g}%."
-        yield _describe(f'Source "{sample.source}"', judged) + limit
-    elif max_failed_percent < 100:
-        for culture in dict.fromkeys(page.culture for page in judged):
-            pages = [page for page in judged if page.culture == culture]
-            if len(pages) >= LEAST_VERDICTS_FOR_A_CULTURE and all(page.judgement.has_failed for page in pages):
-                yield _describe(f'Source "{sample.source}" in {culture}', pages)
+        yield _describe(f'Source "{sample.source}"', sample.with_verdict) + limit
+
+
+def _culture_problems(sample: Sample) -> Iterator[str]:
+    """Give a problem for each culture that has enough verdicts, and only bad ones."""
+    for culture, judged in _wholly_bad_cultures(sample).items():
+        if len(judged) >= LEAST_VERDICTS_FOR_A_CULTURE:
+            yield _describe(f'Source "{sample.source}" in {culture}', judged)
+
+
+def _wholly_bad_cultures(sample: Sample) -> dict[str, list[CheckedPage]]:
+    """Give each culture that has bad pages and no good one, with those pages."""
+    with_a_good_page = {page.culture for page in sample.having(Outcome.GOOD)}
+    bad_pages: dict[str, list[CheckedPage]] = {}
+    for page in sample.having(Outcome.BAD):
+        if page.culture not in with_a_good_page:
+            bad_pages.setdefault(page.culture, []).append(page)
+    return bad_pages
+
+
+def _warnings(sample: Sample, *, is_refused: bool) -> Iterator[str]:
+    """Tell of bad pages that were too few for a refusal, and of pages that got no verdict."""
+    if sample.having(Outcome.BAD) and not is_refused:
+        yield _describe(f'Source "{sample.source}"', sample.with_verdict)
+    if unchecked := sample.warning_about(Outcome.NO_ANSWER, Outcome.TURNED_AWAY, Outcome.NOT_REQUESTED):
+        yield unchecked if is_refused else f"{unchecked} The check {PAGES_ANSWER} lets such pages pass."
 
 
 def _describe(subject: str, judged: Sequence[CheckedPage]) -> str:

@@ -5,7 +5,7 @@ the rows of those that failed. It gives one `Sample` for each source.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -37,6 +37,15 @@ class Population:
         sizes = [(chunk, chunk.urls) for chunk in manifest.chunks if not chunk.news]
         return cls(sizes, lambda chunk: published_entries(store, chunk)["loc"])
 
+    @property
+    def size(self) -> int:
+        return sum(size for _, size in self.sizes)
+
+    def within(self, source: str, cultures: Collection[str]) -> "Population":
+        """Give the part of the population that is in some cultures of one source."""
+        sizes = [(chunk, size) for chunk, size in self.sizes if chunk.source == source and chunk.culture in cultures]
+        return Population(sizes, self.urls_in)
+
 
 @dataclass(frozen=True)
 class CheckedPage:
@@ -62,6 +71,10 @@ class Sample:
     def having(self, *outcomes: Outcome) -> list[CheckedPage]:
         """Give the pages that had any of these outcomes."""
         return [page for page in self.pages if page.judgement.outcome in outcomes]
+
+    @property
+    def with_verdict(self) -> list[CheckedPage]:
+        return self.having(Outcome.GOOD, Outcome.BAD)
 
     @property
     def failed(self) -> list[CheckedPage]:

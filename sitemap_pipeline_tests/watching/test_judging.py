@@ -118,3 +118,7 @@ def test_a_server_that_trickles_its_headers_is_cut_off(judge):
 @pytest.mark.parametrize("answer", [(429, {}, b""), (503, {"Retry-After": 60}, b"")])
 def test_being_told_to_wait_is_no_failure(judge, answer):
     assert judge(answer).outcome is Outcome.TURNED_AWAY
+
+
+def test_a_failed_connection_names_the_address_that_was_connected_to(judge):
+    assert "it could not be fetched from 127.0.0.1:" in judge(lambda stream: None).reason

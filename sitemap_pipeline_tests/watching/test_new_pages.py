@@ -110,3 +110,60 @@ def test_nothing_is_requested_unless_the_site_file_asks(shop, web):
     assert check_health(shop.generate().home, print) is None
     assert checked(shop.ids(range(6)).site(page_checks=web.checks(before_publishing=False)), allow_drop=True) is None
     assert web.requests == []
+
+
+@pytest.mark.parametrize("sample", [3, 12])
+def test_a_culture_with_too_few_pages_in_the_sample_gets_a_second_look(shop, web, sample):
+    web.has(paths(range(50))).has(f"/fr{path}" for path in paths(range(50)))
+    checks = web.checks(sample=sample, max_failed_percent=40)
+    (problem,) = checked(shop.ids(range(50)).site(cultures=EN_DE | {"fr": {}}, page_checks=checks)).problems
+    assert problem.startswith('Source "items" in de:')
+
+
+def test_a_second_look_clears_a_culture_whose_only_sampled_page_was_dead(shop, web):
+    shop.ids(range(50)).site(cultures=EN_DE, page_checks=web.checks(sample=2, max_failed_percent=50))
+    web.otherwise = GOOD
+    checked(shop)
+    web.has([path for path in web.take_paths() if path.startswith("/de/")], DEAD)
+    answer = checked(shop)
+    assert answer.problems == []
+    assert len(answer.samples[0].failed) == 1
+
+
+@pytest.mark.parametrize(("where", "status"), [("pages", 429), ("pages", 500), ("robots", 503)])
+def test_a_refusal_stands_while_the_site_gives_no_verdict(shop, web, where, status):
+    shop.ids(range(100)).site(page_checks=web.checks())
+    assert checked(shop).problems
+    web.otherwise = (status, {}, b"")
+    if where == "robots":
+        web.has(["/robots.txt"], (status, {}, b""))
+    for rows in (100, 137):
+        (problem,) = checked(shop.ids(range(rows))).problems
+        assert "refused before" in problem
+
+
+@pytest.mark.parametrize("mend", ["template", "pages", "limit"])
+def test_a_refusal_that_was_mended_does_not_stand_while_the_site_is_down(shop, web, mend):
+    shop.ids(range(100)).site(page_checks=web.checks())
+    assert checked(shop).problems
+    if mend == "template":
+        shop.site({"path": "/right/{slug}"}, page_checks=web.checks())
+    elif mend == "limit":
+        shop.site(page_checks=web.checks(max_failed_percent=100))
+    else:
+        web.otherwise = GOOD
+        assert not checked(shop).problems
+    web.otherwise = (503, {}, b"")
+    answer = checked(shop)
+    assert answer.problems == []
+    assert "pages_answer lets such pages pass" in answer.warnings[0]
+
+
+def test_page_health_does_not_repeat_the_pages_of_a_first_publication(shop, web):
+    web.otherwise = GOOD
+    run = shop.ids(range(100)).site(page_checks=web.checks()).validated()
+    check_new_pages(run, shop.receipt)
+    before_publishing = web.take_paths()
+    releasing.publish_set(run, shop.receipt)
+    check_health(run.site_store, print)
+    assert not set(before_publishing) & set(web.take_paths())

@@ -9,6 +9,7 @@ from sitemap_pipeline.errors import Refused
 from sitemap_pipeline.generation.run import Progress
 from sitemap_pipeline.publication.records import Cell, Record
 from sitemap_pipeline.publication.site_store import SiteStore
+from sitemap_pipeline.watching.left_alone import take_left_alone
 from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline.watching.samples import Population, Sample, check_samples
 
@@ -55,7 +56,14 @@ def check_health(site_store: SiteStore, progress: Progress) -> Health | None:
     turn = _last_sample(site_store).update(lambda last: LastSample(number=last.number + 1, taken_at=now)).number
     population = Population.of_whole_set(site_store.store, current.manifest)
     samples = check_samples(
-        site_store, checks, current.manifest, population, turn=turn, evenly=False, progress=progress
+        site_store,
+        checks,
+        current.manifest,
+        population,
+        turn=turn,
+        evenly=False,
+        progress=progress,
+        left_alone=take_left_alone(site_store),
     )
     return Health(current.entry.number, samples)
 

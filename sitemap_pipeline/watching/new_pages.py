@@ -10,7 +10,7 @@ With a sample of 50 and `max_failed_percent: 20`:
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from sitemap_pipeline.config.delivery import PageChecks
@@ -24,6 +24,7 @@ from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.publication.receipt import Receipt
 from sitemap_pipeline.validation.differences import compare
 from sitemap_pipeline.validation.summaries import summaries_in
+from sitemap_pipeline.watching.left_alone import save_left_alone
 from sitemap_pipeline.watching.outcomes import Outcome
 from sitemap_pipeline.watching.refusals import Refusal, Refusals, last_refusals
 from sitemap_pipeline.watching.samples import CheckedPage, Population, Sample, check_samples
@@ -79,11 +80,12 @@ class _NewPagesCheck:
     checks: PageChecks
     manifest: Manifest
     new_urls: Population
+    left_alone: dict[str, str] = field(default_factory=dict)
+    """The origins that have turned us away or kept failing so far, each with the reason."""
 
     def answer(self) -> PagesAnswer:
         """Request the samples, judge each source, and remember which were refused."""
         first_samples = self._request(self.new_urls, self.checks.sample)
-        was_turned_away = any(sample.having(Outcome.TURNED_AWAY) for sample in first_samples)
         refusals_cell = last_refusals(self.run.site_store.store)
         earlier = refusals_cell.read().by_source
         refusals: dict[str, Refusal] = {}
@@ -91,8 +93,7 @@ class _NewPagesCheck:
         for sample in first_samples:
             problems = list(_source_problems(sample, self.checks.max_failed_percent))
             if not problems and self.checks.max_failed_percent < 100:
-                if not was_turned_away:
-                    sample = self._with_second_look(sample)
+                sample = self._with_second_look(sample)
                 problems = list(_culture_problems(sample))
             if problems:
                 refusals[sample.source] = Refusal.of(sample, problems[0])
@@ -104,6 +105,7 @@ class _NewPagesCheck:
             answer.warnings.extend(_warnings(sample, is_refused=bool(problems)))
         if refusals != earlier:
             refusals_cell.write(Refusals(by_source=refusals))
+        save_left_alone(self.run.site_store, self.left_alone)
         return answer
 
     def _request(self, population: Population, count: int) -> list[Sample]:
@@ -112,7 +114,14 @@ class _NewPagesCheck:
         turn = -self.run.pointer.sequence
         checks = self.checks.model_copy(update={"sample": count})
         return check_samples(
-            self.run.site_store, checks, self.manifest, population, turn=turn, evenly=True, progress=self.run.progress
+            self.run.site_store,
+            checks,
+            self.manifest,
+            population,
+            turn=turn,
+            evenly=True,
+            progress=self.run.progress,
+            left_alone=self.left_alone,
         )
 
     def _with_second_look(self, sample: Sample) -> Sample:

@@ -105,10 +105,12 @@ def check_samples(
     turn: int,
     evenly: bool,
     progress: Progress,
+    left_alone: dict[str, str],
 ) -> list[Sample]:
     """Request a sample of each source that has any URL in the population.
 
     Another `turn` gives other pages. A source's cultures share its sample `evenly`, or else by their sizes.
+    The origins in `left_alone` get no request. One that turns us away or keeps failing is added, with the reason.
     """
     # Imported only now, so that a run without page checks spends no time on loading an HTTP client.
     from sitemap_pipeline.watching.visiting import visit_own_pages
@@ -122,7 +124,7 @@ def check_samples(
         return []
     # If the time for the check runs out, each source has had its share of it.
     page_urls = sampling.in_turns(list(chunk_by_url) for chunk_by_url in chosen_by_source.values())
-    judgements = visit_own_pages(checks, manifest, page_urls, progress)
+    judgements = visit_own_pages(checks, manifest, page_urls, progress, left_alone)
     samples = []
     for source, chunk_by_url in chosen_by_source.items():
         failed = {url: chunk for url, chunk in chunk_by_url.items() if judgements[url].has_failed}

@@ -46,23 +46,31 @@ PACE = Pace(at_once=4, pause_seconds=0.05, page_seconds=10, allowance_seconds=0.
 
 
 def visit_own_pages(
-    checks: PageChecks, manifest: Manifest, page_urls: Sequence[str], progress: Progress
+    checks: PageChecks, manifest: Manifest, page_urls: Sequence[str], progress: Progress, left_alone: dict[str, str]
 ) -> dict[str, Judgement]:
-    """Judge some of a set's pages. Only the hosts of that set are asked."""
+    """Judge some of a set's pages. Only the hosts of that set are asked. `Visits` explains `left_alone`."""
     hosts = [host_of(origin) for origin in manifest.origins()]
     with Fetcher(hosts, agent=AGENT, connect_to=checks.connect_to) as fetcher:
-        return Visits(fetcher, PACE, cache(partial(read_robots, fetcher)), progress).judge(page_urls)
+        return Visits(fetcher, PACE, cache(partial(read_robots, fetcher)), progress, left_alone).judge(page_urls)
 
 
 class Visits:
     """This is one round of requests for pages. Make one, and call `judge` once.
 
     `robots_of` gives an origin's robots.txt. It is called for every page, so it must keep what it has fetched.
+    `left_alone` has the origins that get no more requests, each with the reason. The round adds to that dict, so a
+    later round that is given the same one leaves them alone too.
+
     Only the requests run on other threads. The caller's thread starts them and records their judgements.
     """
 
     def __init__(
-        self, fetcher: Fetcher, pace: Pace, robots_of: Callable[[str], RobotsFile], progress: Progress
+        self,
+        fetcher: Fetcher,
+        pace: Pace,
+        robots_of: Callable[[str], RobotsFile],
+        progress: Progress,
+        left_alone: dict[str, str] | None = None,
     ) -> None:
         self._fetcher = fetcher
         self._pace = pace
@@ -70,8 +78,7 @@ class Visits:
         self._progress = progress
         self._judgements: dict[str, Judgement] = {}
         self._running: set[Future[Judgement]] = set()
-        self._left_alone: dict[str, str] = {}
-        """The origins that get no more requests, each with the reason."""
+        self._left_alone = {} if left_alone is None else left_alone
         self._unanswered_in_a_row: Counter[str] = Counter()
         self._last_start: dict[str, float] = {}
         """When the last request to each origin began, on the monotonic clock."""
@@ -117,12 +124,14 @@ class Visits:
             return "the host is not one that was given"
         if time.monotonic() > deadline:
             return _OUT_OF_TIME
+        if origin in self._left_alone:
+            return self._left_alone[origin]
         robots = self._robots_of(origin)
         if robots.unreadable:
             return f"{robots.url} could not be read: {robots.unreadable}"
         if not robots.allows(url, self._fetcher.agent):
             return f"{robots.url} disallows it for {self._fetcher.agent}"
-        return self._left_alone.get(origin)
+        return None
 
     def _earliest_start(self, origin: str) -> float:
         """Give the time at which both our own pause and the origin's Crawl-delay are over."""

@@ -167,3 +167,16 @@ def test_page_health_does_not_repeat_the_pages_of_a_first_publication(shop, web)
     releasing.publish_set(run, shop.receipt)
     check_health(run.site_store, print)
     assert not set(before_publishing) & set(web.take_paths())
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_page_health_leaves_alone_a_host_that_pages_answer_gave_up_on_but_only_once(shop, web, status):
+    web.otherwise = (status, {}, b"")
+    run = shop.ids(range(100)).site(page_checks=web.checks(sample=30)).validated()
+    check_new_pages(run, shop.receipt)
+    releasing.publish_set(run, shop.receipt)
+    web.take_paths()
+    web.otherwise = GOOD
+    assert "30 of 30 pages were not checked" in check_health(run.site_store, print).warnings[0]
+    assert web.requests == []
+    assert check_health(run.site_store, print).samples[0].good_percent == 100

@@ -20,9 +20,16 @@ CLOSED = "User-agent: *\nDisallow: /\n"
 CHUNK = "/sitemap-items-en-us-{}.xml".format
 
 
+@pytest.fixture(scope="module")
+def published_folder(tmp_path_factory):
+    """A site with 30 chunks, published once. Each test works on a copy."""
+    shop = Shop(tmp_path_factory.mktemp("published"))
+    return shop.site(settings={"urls_per_file": 1}).ids(range(30)).generate().save(indexnow_key="abcd-1234").folder
+
+
 @pytest.fixture
-def store(shop):
-    shop.site(settings={"urls_per_file": 1}).ids(range(30)).generate().save(indexnow_key="abcd-1234")
+def store(shop, published_folder):
+    shutil.copytree(published_folder, shop.folder, dirs_exist_ok=True)
     shop.store = Hooked(shop.home.store)
     return shop.site(settings={"urls_per_file": 1}).store
 

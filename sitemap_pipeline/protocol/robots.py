@@ -109,7 +109,7 @@ def text(
     """
     written = robots.text
     if written is None:
-        written = _group(robots, _allow_patterns_for_own_files(robots, own_paths, own_patterns))
+        written = one_group(robots, _allow_patterns_for_own_files(robots, own_paths, own_patterns))
     named_already = set(_SITEMAP_LINE.findall(written))
     lines = [sitemap_line(url) for url in dict.fromkeys(sitemaps) if url not in named_already]
     if not lines:
@@ -124,7 +124,7 @@ def sitemap_line(url: str) -> str:
     return f"Sitemap: {url}"
 
 
-def _group(robots: Robots, more_allowed: list[str]) -> str:
+def one_group(robots: Robots, more_allowed: Iterable[str] = ()) -> str:
     """Write one group for all crawlers. The longest rule is first, for parsers that take the first match."""
     rules = _rules(robots) + [_Rule(pattern, is_allow=True) for pattern in more_allowed]
     # Allow wins a tie, so the usual last line would cancel a rule against the whole site.

@@ -36,9 +36,10 @@ def check_indexes(manifest: Manifest, site_robots: Robots, *, now: float, compre
 
 def _check_fetchable(manifest: Manifest, site_robots: Robots, own_urls: list[str]) -> Iterator[Finding]:
     """Find the sitemaps that robots.txt disallows, which no crawler would fetch. The parser is not our own."""
-    if manifest.base_path:
-        # That host's robots.txt is someone else's, so no rule of ours is added to it.
-        text = robots.text(site_robots, sitemaps=[])
+    if manifest.base_path or site_robots.file:
+        # That robots.txt is someone else's, so no rule of ours is added to it. Protego gets only Googlebot's rules,
+        # since it would not choose a group such as `User-agent: Googlebot/2.1`, as Googlebot does.
+        text = robots.one_group(site_robots)
     else:
         own_paths = [urls.split(url)[1] for url in own_urls]
         patterns = public_names.robots_patterns(manifest.index_name)

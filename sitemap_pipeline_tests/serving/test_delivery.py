@@ -183,3 +183,11 @@ def test_compressed_chunks_are_named_by_the_index_and_allowed_by_robots_txt(shop
     assert f"<loc>{ORIGIN}{CHUNK}.gz</loc>".encode() in bodies["/sitemap.xml"]
     assert gzip.decompress(bodies[f"{CHUNK}.gz"]).decode() == shop.text()
     assert Protego.parse(bodies["/robots.txt"].decode()).can_fetch(f"{CHUNK}.gz", "Googlebot")
+
+
+@pytest.mark.parametrize("agent", ["Googlebot/2.1", "Googlebot*"])
+def test_the_gate_judges_by_the_group_that_googlebot_obeys(shop, agent):
+    groups = f"User-agent: *\nDisallow: {{}}\n\nUser-agent: {agent}\nDisallow: {{}}\n"
+    assert with_robots_file(shop, groups.format("/", "/cart")).generate().paths() == ["/p/1", "/p/2"]
+    with pytest.raises(Refused, match=r"robots\.txt disallows this sitemap file"):
+        with_robots_file(shop, groups.format("/cart", "/*.xml$")).generate()

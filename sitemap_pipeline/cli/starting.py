@@ -5,13 +5,16 @@ Each imports what it needs only when it runs, so that the other commands start q
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sitemap_pipeline.cli.options import AsJson, SiteFile, SiteFiles, site_store_of, site_stores_of
 from sitemap_pipeline.cli.output import counted, progress, report, say, show_source_problems, warn
 from sitemap_pipeline.errors import ConfigError
+
+if TYPE_CHECKING:
+    from sitemap_pipeline.inspection.preview import SiteCheck
 
 app = typer.Typer()
 
@@ -36,30 +39,35 @@ def init(
 def check(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Check the site file, databases and store, and preview each source. Publishes nothing."""
     site_store = site_store_of(site)
-    from sitemap_pipeline.inspection.preview import PREVIEW_ROWS, SiteCheck, check_site
+    from sitemap_pipeline.inspection.preview import check_site
 
     with progress():
         found, status = check_site(site_store)
 
-    def show(found: SiteCheck) -> None:
-        say(f"Store: {found['store']['location']} ({'ok' if found['store']['ok'] else 'failed'})")
-        say(f"Cultures: {', '.join(found['cultures'])}")
-        for source in found["sources"]:
-            rows = counted(source["rows_read"], "row")
-            if source["rows_read"] >= PREVIEW_ROWS:
-                rows = f"the first {rows}"
-            say(f"{source['name']}: " + (f"{counted(source['urls'], 'URL')} from {rows}" if source["ok"] else "failed"))
-            for url in source["first_urls"]:
-                say(f"  {url}")
-            show_source_problems(source["name"], source)
-        if found["ok"]:
-            say("All is well. Publish with `sitemap-pipeline generate`.")
-
-    report(found, show, as_json=as_json)
+    report(found, _show_site_check, as_json=as_json)
     for kind, lines in (("Warning", found["warnings"]), ("Error", found["errors"])):
         for line in lines:
             warn(f"{kind}: {line}")
     raise typer.Exit(status)
+
+
+def _show_site_check(found: "SiteCheck") -> None:
+    from sitemap_pipeline.inspection.preview import PREVIEW_ROWS
+
+    store_state = "ok" if found["store"]["ok"] else "failed"
+    say(f"Store: {found['store']['location']} ({store_state})")
+    say(f"Cultures: {', '.join(found['cultures'])}")
+    for source in found["sources"]:
+        rows = counted(source["rows_read"], "row")
+        if source["rows_read"] >= PREVIEW_ROWS:
+            rows = f"the first {rows}"
+        outcome = f"{counted(source['urls'], 'URL')} from {rows}" if source["ok"] else "failed"
+        say(f"{source['name']}: {outcome}")
+        for url in source["first_urls"]:
+            say(f"  {url}")
+        show_source_problems(source["name"], source)
+    if found["ok"]:
+        say("All is well. Publish with `sitemap-pipeline generate`.")
 
 
 @app.command()

@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sitemap_pipeline.chunks.hash_lists import MOST_CANDIDATES, HashList, Sieve, loaded, repeated_urls
+from sitemap_pipeline.chunks.lineup import Mask
 from sitemap_pipeline.chunks.set_plan import SetPlan, WindowPlan
 from sitemap_pipeline.chunks.source_pages import SourcePages
 from sitemap_pipeline.chunks.survey import URL_DETAIL
-from sitemap_pipeline.chunks.windows import Mask
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.publication.objects import Objects
 from sitemap_pipeline.spill import Hashes

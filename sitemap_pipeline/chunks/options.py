@@ -1,4 +1,4 @@
-"""The settings that shape a set's files."""
+"""`Options` holds the settings that shape a set's files. Planning and rendering must use the same ones."""
 
 from dataclasses import asdict, dataclass
 
@@ -11,19 +11,22 @@ from sitemap_pipeline.publication.records import digest_of_json
 
 @dataclass(frozen=True)
 class Options:
+    """These are a run's two settings for files, and its time in Unix seconds, which decides what is still news."""
+
     urls_per_file: int
     with_alternates: bool
     now: float
 
     @property
     def fresh_after(self) -> str:
-        """The articles that are dated after this are in the news."""
+        """Return the timestamp after which an article must be dated to be in the news."""
         return xml.timestamp(self.now - limits.NEWS_AGE.total_seconds())
 
     def maker(self, window: Window) -> EntryMaker:
-        return EntryMaker(window, with_alternates=self.with_alternates, now=self.now)
+        return EntryMaker(window, with_alternates=self.with_alternates, fresh_after=self.fresh_after)
 
     def most_urls(self, *, news: bool) -> int:
+        """Return how many URLs an ordinary file, or a news file, may hold."""
         return min(self.urls_per_file, limits.NEWS_PER_FILE if news else limits.ENTRIES_PER_FILE)
 
     def shape_of(self, source: SourcePages) -> str:

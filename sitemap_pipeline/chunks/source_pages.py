@@ -13,8 +13,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from sitemap_pipeline.chunks.lineup import Mask
 from sitemap_pipeline.chunks.set_plan import WindowPlan
-from sitemap_pipeline.chunks.windows import Mask, Window
+from sitemap_pipeline.chunks.windows import Window
 from sitemap_pipeline.config.site import Robots
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.records import digest_of, digest_of_json

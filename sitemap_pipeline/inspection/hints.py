@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from sitemap_pipeline.chunks.windows import DISALLOWED, Mask, Window
+from sitemap_pipeline.chunks.lineup import Mask
+from sitemap_pipeline.chunks.windows import DISALLOWED, Window
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.protocol import robots, urls
 from sitemap_pipeline.protocol.cultures import Culture

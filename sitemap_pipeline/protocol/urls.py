@@ -42,3 +42,8 @@ def split(url: str) -> tuple[str | None, str]:
     found = re.match(ABSOLUTE, url)
     rest = encode(url[found.end() :] if found else url)
     return normal_origin(found[1]) if found else None, rest if rest.startswith("/") else f"/{rest}"
+
+
+def without_scheme(origin: str) -> str:
+    """Return `//example.com` for `https://example.com`, which is how a URL without a scheme names that origin."""
+    return origin.partition(":")[2]

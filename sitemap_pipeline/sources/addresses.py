@@ -7,7 +7,7 @@ import polars as pl
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.config.source import DEFAULT_TEMPLATE, Source
 from sitemap_pipeline.protocol import urls
-from sitemap_pipeline.sources.page_columns import OTHER_CULTURES, in_culture, leave_out, nothing
+from sitemap_pipeline.sources.page_columns import OTHER_CULTURES, in_culture, leave_out, null_texts
 from sitemap_pipeline.sources.paths import EMPTY, Template, with_trailing_slash
 from sitemap_pipeline.sources.prefixes import HOLDS_PREFIX, Prefixes
 
@@ -84,7 +84,7 @@ class AddressMaker:
             is_used = cultures.is_null() | cultures.is_in(self._site.fallback_chain(name)[1:]).fill_null(False)
             if is_used.any():
                 used = rows.filter(is_used)
-                variants[name] = _spread(self._apply(name, used, nothing(used).fill_null(name)), is_used)
+                variants[name] = _spread(self._apply(name, used, null_texts(used).fill_null(name)), is_used)
         if not parts:
             return self._apply(self._default, rows, cultures)
         pages = parts[0] if len(parts) == 1 else pl.concat(parts).sort("position")
@@ -118,7 +118,7 @@ def _with_variants(pages: pl.DataFrame, variants: Mapping[str, pl.DataFrame]) ->
         stands_in = pages["left_out"].is_not_null() & variant["path"].is_not_null() & variant["left_out"].is_null()
         if stands_in.any():
             reason = in_culture("left_out", OTHER_CULTURES)
-            earlier = pages[reason] if reason in pages.columns else nothing(pages)
+            earlier = pages[reason] if reason in pages.columns else null_texts(pages)
             pages = pages.with_columns(
                 pages["left_out"].zip_with(stands_in, earlier).alias(reason),
                 *(variant[name].zip_with(stands_in, pages[name]) for name in _ADDRESS),

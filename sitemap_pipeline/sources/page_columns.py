@@ -36,7 +36,7 @@ def optional(pages: pl.DataFrame, column: str) -> pl.Expr:
     return pl.col(column) if column in pages.columns else pl.lit(None, pl.String)
 
 
-def nothing(rows: pl.DataFrame) -> pl.Series:
+def null_texts(rows: pl.DataFrame) -> pl.Series:
     """A null text for each row."""
     return pl.Series(dtype=pl.String).clear(rows.height)
 

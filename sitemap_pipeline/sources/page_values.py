@@ -12,7 +12,7 @@ from sitemap_pipeline.protocol.dates import TOO_LATE, DateReader
 from sitemap_pipeline.sources import remarks, values
 from sitemap_pipeline.sources.frames import as_text, present
 from sitemap_pipeline.sources.images import images
-from sitemap_pipeline.sources.page_columns import AHEAD, BAD, BAD_VALUE, cultures_with, in_culture, nothing
+from sitemap_pipeline.sources.page_columns import AHEAD, BAD, BAD_VALUE, cultures_with, in_culture, null_texts
 from sitemap_pipeline.sources.path_rules import PathRules
 from sitemap_pipeline.sources.videos import OwnUrls, VideoReader
 
@@ -47,7 +47,7 @@ class ValueReader:
                 article[AHEAD] = pl.select(pl.min_horizontal(found[AHEAD], article[AHEAD])).to_series()
             found |= article
         if remarks.REMARK in rows.columns:
-            shown = rows[remarks.REMARK_VALUE] if remarks.REMARK_VALUE in rows.columns else nothing(rows)
+            shown = rows[remarks.REMARK_VALUE] if remarks.REMARK_VALUE in rows.columns else null_texts(rows)
             found |= _reported("remark", rows[remarks.REMARK], shown)
         return found
 
@@ -55,7 +55,7 @@ class ValueReader:
         self, rows: pl.DataFrame, rules: PathRules, name: str, read: Callable[[str], str | None], problem: str
     ) -> Columns:
         """An override wins over the row's value, which wins over the source's."""
-        found, report = nothing(rows), {}
+        found, report = null_texts(rows), {}
         if name in rows.columns:
             text = present(rows[name])
             found = url_columns.by_distinct(text, read)
@@ -66,7 +66,7 @@ class ValueReader:
 
     def _date(self, rows: pl.DataFrame, name: str) -> Columns:
         if name not in rows.columns:
-            return {name: nothing(rows)}
+            return {name: null_texts(rows)}
         given = as_text(rows[name]) if rows[name].dtype.is_nested() else rows[name]
         dates, problems = self._dates.column(given, now=self._now)
         if not problems.count():
@@ -74,11 +74,11 @@ class ValueReader:
         found = {name: dates} | _reported(name, f"{name} " + problems, given)
         if (is_ahead := problems.eq_missing(TOO_LATE)).any():
             later, _ = self._dates.column(given.filter(is_ahead), now=_END_OF_TIME)
-            found[AHEAD] = nothing(rows).scatter(is_ahead.arg_true(), later)
+            found[AHEAD] = null_texts(rows).scatter(is_ahead.arg_true(), later)
         return found
 
     def _media(self, rows: pl.DataFrame, pages: pl.DataFrame) -> Columns:
-        media = nothing(rows)
+        media = null_texts(rows)
         report: Columns = {}
         if "images" in rows.columns:
             media, problems = images(rows["images"])
@@ -100,7 +100,7 @@ class ValueReader:
             for _, own_paths, json in given.iter_rows()
         ]
         videos, problems = (
-            nothing(pages).scatter(given["index"], pl.Series(column, dtype=pl.String))
+            null_texts(pages).scatter(given["index"], pl.Series(column, dtype=pl.String))
             for column in zip(*read, strict=True)
         )
         return videos, problems
@@ -108,13 +108,13 @@ class ValueReader:
     def _article(self, rows: pl.DataFrame) -> Columns:
         found = self._date(rows, "news_date")
         title = _clean(rows["news_title"])
-        name = _clean(rows["news_name"]) if "news_name" in rows.columns else nothing(rows)
+        name = _clean(rows["news_name"]) if "news_name" in rows.columns else null_texts(rows)
         if self._source.news:
             name = name.fill_null(xml.clean(self._source.news.name))
         is_whole = title.is_not_null() & found["news_date"].is_not_null() & name.is_not_null()
         problems = _where(title.is_not_null() & ~is_whole, "an article has no valid news_date or publication")
         for key, column in {"news_title": title, "news_date": found["news_date"], "news_name": name}.items():
-            found[key] = column.zip_with(is_whole, nothing(rows))
+            found[key] = column.zip_with(is_whole, null_texts(rows))
         return found | _reported("news_title", problems, title)
 
 

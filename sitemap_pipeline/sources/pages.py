@@ -14,7 +14,7 @@ from sitemap_pipeline.sources import keys, remarks, values
 from sitemap_pipeline.sources.addresses import AddressMaker
 from sitemap_pipeline.sources.csv_header import URL_COLUMNS
 from sitemap_pipeline.sources.frames import as_text, column_name, present
-from sitemap_pipeline.sources.page_columns import leave_out, nothing
+from sitemap_pipeline.sources.page_columns import leave_out, null_texts
 from sitemap_pipeline.sources.page_values import ValueReader
 from sitemap_pipeline.sources.path_rules import PathRules
 from sitemap_pipeline.sources.prefixes import Prefixes
@@ -57,7 +57,7 @@ class Normaliser:
         """The `key` that each row's page would get. Paths are made only if a key is missing."""
         rows = self.named(rows)
         columns = self._key_columns(rows)
-        found = keys.sortable(columns, fallback=nothing(rows))
+        found = keys.sortable(columns, fallback=null_texts(rows))
         if (found == "").any():
             found = keys.sortable(columns, fallback=_whole_address(self._addresses(rows)))
         return found.alias("key")
@@ -76,7 +76,7 @@ class Normaliser:
             if name not in rows.columns:
                 uses = f"uses {{{name}}}" if self._source.path else "has no path and no column named path, url or loc"
                 raise self._lacks(rows, "path", uses, name)
-        cultures = nothing(rows)
+        cultures = null_texts(rows)
         if "culture" in rows.columns:
             cultures = url_columns.by_distinct(as_text(rows["culture"]), self._culture_spelled)
         return maker.addresses(rows, cultures)
@@ -123,7 +123,7 @@ def _whole_address(pages: pl.DataFrame) -> pl.Series:
 
 def _with_visibility(rows: pl.DataFrame, pages: pl.DataFrame, rules: PathRules) -> pl.DataFrame:
     """Adds `hide_children`, and leaves out the pages that their flags or the source's rules do not want."""
-    flags = {"hide_children": nothing(rows), "hidden": nothing(rows)}
+    flags = {"hide_children": null_texts(rows), "hidden": null_texts(rows)}
     for name in flags:
         if name in rows.columns:
             text = present(rows[name])

@@ -11,7 +11,7 @@ import polars as pl
 from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.protocol import robots, url_columns
 from sitemap_pipeline.sources import values
-from sitemap_pipeline.sources.page_columns import OTHER_CULTURES, cultures_with, in_culture, leave_out, nothing
+from sitemap_pipeline.sources.page_columns import OTHER_CULTURES, cultures_with, in_culture, leave_out, null_texts
 from sitemap_pipeline.sources.prefixes import Prefixes
 from sitemap_pipeline.sources.tree import BELOW_HIDDEN
 
@@ -31,7 +31,7 @@ class PathRules:
             self._paths = url_columns.comparable(prefixes.paths_for_rules(pages, pages["culture"]))
             for culture in cultures_with("path", pages):
                 variant = pages.select(origin=in_culture("origin", culture), path=in_culture("path", culture))
-                paths = prefixes.paths_for_rules(variant, nothing(pages).fill_null(culture))
+                paths = prefixes.paths_for_rules(variant, null_texts(pages).fill_null(culture))
                 self._translated_paths[culture] = url_columns.comparable(paths)
 
     def overridden(self, name: str, found: pl.Series, read: Callable[[str], str | None]) -> pl.Series:

@@ -10,8 +10,9 @@ from sitemap_pipeline.generation.activity import Activity, activity_of
 from sitemap_pipeline.generation.references import CandidateRef, ReadRef
 from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, materialization, record_cultures
 from sitemap_pipeline.orchestration.generation_run import GenerationRun, generation_of
+from sitemap_pipeline.orchestration.handed_reads import handed_reads, pages_input
 from sitemap_pipeline.orchestration.history import RunCounts
-from sitemap_pipeline.orchestration.metadata import NOT_READ, as_markdown, describe_chunks, describe_rows
+from sitemap_pipeline.orchestration.metadata import NOT_READ, Metadata, as_markdown, describe_chunks, describe_rows
 from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.orchestration.project_sources import ProjectSources
 from sitemap_pipeline.orchestration.reference_io import Recorded
@@ -63,12 +64,18 @@ def chunks_asset(names: DagsterNames, options: AssetOptions, project: ProjectSou
         backfill_policy=SINGLE_RUN,
         required_resource_keys={names.generation_resource, *project.all_resources},
     )
-    def chunks(context: dg.AssetExecutionContext, **pages: Recorded) -> Iterator[dg.MaterializeResult[CandidateRef]]:
+    def chunks(
+        context: dg.AssetExecutionContext, **pages: Recorded
+    ) -> Iterator[dg.MaterializeResult[CandidateRef | None]]:
         generation, sources = generation_of(context, names), selected_sources(context, names)
         with generation.step(context, "building", gives=names.chunks(sources[0])) as run:
-            candidate = building.build_set(run, reads_in(pages, sources), readers=project.readers_for_building(context))
-            report_candidate(context, generation, candidate, sources)
-        version = dg.DataVersion(candidate.digest)
+            reads, candidate = handed_reads(generation, pages), None
+            if reads is None:
+                report_deferral(context, generation, sources)
+            else:
+                candidate = building.build_set(run, reads, readers=project.readers_for_building(context))
+                report_candidate(context, generation, candidate, sources)
+        version = dg.DataVersion(candidate.digest) if candidate else None
         for source in sources:
             yield dg.MaterializeResult(asset_key=names.chunks(source), value=candidate, data_version=version)
 
@@ -83,18 +90,14 @@ def chunks_spec(names: DagsterNames, options: AssetOptions, source: str) -> dg.A
     return spec.replace_attributes(skippable=True).with_io_manager_key(names.io_manager)
 
 
-def pages_input(source: str) -> str:
-    return f"pages_{source}"
-
-
 def selected_sources(context: dg.AssetExecutionContext, names: DagsterNames) -> list[str]:
     return [source for source in names.site.sources if names.chunks(source) in context.selected_asset_keys]
 
 
-def reads_in(pages: Mapping[str, Recorded], sources: list[str]) -> list[ReadRef]:
-    """Return the reads of the selected sources only. The other sources keep what is published."""
-    references = [reference for source in sources for reference in pages[pages_input(source)].references]
-    return [reference for reference in references if isinstance(reference, ReadRef)]
+def report_deferral(context: dg.AssetExecutionContext, generation: GenerationRun, sources: list[str]) -> None:
+    note: Metadata = {"Note": "A later run of this backfill builds the files, once it has read its other sources."}
+    for source in sources:
+        record_cultures(context, generation, generation.names.chunks(source), note)
 
 
 def report_candidate(
@@ -140,6 +143,10 @@ def _report_unasked_reads(
         generation.reporter.warn(
             f"This run also read {', '.join(unasked)}, which the publication lacked or had in an outdated form. "
             "If the graph does not show every source of the site file, press Reload definitions."
+        )
+    elif unknown := generation.scope.sources_unknown_at_launch():
+        generation.reporter.warn(
+            f"This run did not read {', '.join(unknown)}, which Dagster has not loaded yet. Press Reload definitions."
         )
 
 

@@ -16,7 +16,6 @@ from sitemap_pipeline.orchestration.dagster_home import POSTGRES_VARIABLE, postg
 
 try:
     from celery import Celery, signals, states
-    from celery.exceptions import DuplicateTaskNameWarning as DuplicateTaskNameWarning
     from celery.exceptions import WorkerLostError
     from dagster_celery import celery_executor as celery_executor
 except ImportError:

@@ -8,12 +8,7 @@ from typing import Any
 import dagster as dg
 
 from sitemap_pipeline.errors import RunActive, SitemapError
-from sitemap_pipeline.orchestration.celery_app import (
-    CeleryAddresses,
-    DuplicateTaskNameWarning,
-    WorkerWatch,
-    celery_executor,
-)
+from sitemap_pipeline.orchestration.celery_app import CeleryAddresses, WorkerWatch, celery_executor
 from sitemap_pipeline.orchestration.generation_run import GenerationRun
 from sitemap_pipeline.orchestration.history import message_tag
 from sitemap_pipeline.orchestration.site_instance import SiteInstance
@@ -43,9 +38,9 @@ class LockingCeleryExecutor(dg.Executor):
         try:
             with ExitStack() as stack:
                 # dagster-celery declares its task anew for each step that it submits.
-                warnings.filterwarnings("ignore", category=DuplicateTaskNameWarning)
+                warnings.filterwarnings("ignore", message="Task name .* is already registered")
                 for generation in generations:
-                    _take_turn(stack.enter_context(closing(generation)))
+                    _take_turn(stack.enter_context(closing(generation)), run)
                 stack.enter_context(
                     WorkerWatch(self._addresses, lambda: any(g.reporter.is_cancelled() for g in generations))
                 )
@@ -71,9 +66,11 @@ def locking_celery_executor(site_stores: list[SiteStore], broker: str) -> dg.Exe
     return executor
 
 
-def _take_turn(generation: GenerationRun) -> None:
+def _take_turn(generation: GenerationRun, run: dg.DagsterRun) -> None:
     try:
         generation.take_turn()
     except RunActive as error:
+        if not generation.site_instance.is_own(run):
+            raise
         generation.reporter.cancel(str(error))
         raise dg.DagsterExecutionInterruptedError(str(error)) from None

@@ -12,17 +12,20 @@ from sitemap_pipeline.generation.references import CandidateRef
 from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions
 from sitemap_pipeline.orchestration.building_assets import (
     chunks_spec,
-    pages_input,
-    reads_in,
     report_candidate,
+    report_deferral,
     selected_sources,
 )
 from sitemap_pipeline.orchestration.generation_run import generation_of
+from sitemap_pipeline.orchestration.handed_reads import handed_reads, pages_input
 from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.orchestration.project_sources import ProjectSources
 from sitemap_pipeline.orchestration.reference_io import Recorded
 from sitemap_pipeline.publication.records import object_key, save
 from sitemap_pipeline.store import Store
+
+# Stands for the plan of a set that a later run of the same backfill builds.
+_NO_PLAN = ""
 
 
 class StoreIOManager(dg.IOManager):
@@ -84,8 +87,12 @@ def _plan_op(names: DagsterNames, project: ProjectSources) -> dg.OpDefinition:
         required_resource_keys={names.generation_resource, *project.all_resources},
     )
     def plan_files(context: dg.AssetExecutionContext, **pages: Recorded) -> Iterator[Any]:
-        with generation_of(context, names).step(context, "building") as run:
-            reads = reads_in(pages, selected_sources(context, names))
+        generation = generation_of(context, names)
+        with generation.step(context, "building") as run:
+            reads = handed_reads(generation, pages)
+            if reads is None:
+                yield dg.Output(_NO_PLAN, "plan")
+                return
             planned = building.plan_set(run, reads, readers=project.readers_for_building(context))
             plan_key = save(run.site_store.store, "tasks", uuid4().hex, planned.encode())
         yield dg.Output(plan_key, "plan")
@@ -124,16 +131,21 @@ def _assemble_op(names: DagsterNames) -> dg.OpDefinition:
     )
     def assemble_files(
         context: dg.AssetExecutionContext, plan: str, shares: list[str]
-    ) -> Iterator[dg.Output[CandidateRef]]:
+    ) -> Iterator[dg.Output[CandidateRef | None]]:
         generation, sources = generation_of(context, names), selected_sources(context, names)
         with generation.step(context, "building", gives=names.chunks(sources[0])) as run:
-            planned = building.Plan.load(run.site_store.store, plan)
-            rendered = [building.Rendered.model_validate_json(share) for share in shares]
-            rendered = rendered or [building.render_batches(run, planned, planned.batches())]
-            candidate = building.assemble(run, planned, rendered)
-            report_candidate(context, generation, candidate, sources)
+            candidate = None
+            if plan == _NO_PLAN:
+                report_deferral(context, generation, sources)
+            else:
+                planned = building.Plan.load(run.site_store.store, plan)
+                rendered = [building.Rendered.model_validate_json(share) for share in shares]
+                rendered = rendered or [building.render_batches(run, planned, planned.batches())]
+                candidate = building.assemble(run, planned, rendered)
+                report_candidate(context, generation, candidate, sources)
+        version = dg.DataVersion(candidate.digest) if candidate else None
         for source in sources:
-            yield dg.Output(candidate, _chunks_output(source), data_version=dg.DataVersion(candidate.digest))
+            yield dg.Output(candidate, _chunks_output(source), data_version=version)
 
     return assemble_files
 

@@ -10,7 +10,10 @@ import dagster as dg
 from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.orchestration.history import TRIGGER_TAG, automatic_trigger
 from sitemap_pipeline.orchestration.interrupts import deferring_interrupts
+from sitemap_pipeline.orchestration.names import GENERATE_JOB
 from sitemap_pipeline.orchestration.site_instance import RANGE_END_TAG, RANGE_START_TAG, SiteInstance
+
+_BACKFILL_TAG = "dagster/backfill"
 
 
 class RunScope:
@@ -48,6 +51,29 @@ class RunScope:
     def covers(self, source: str, culture: str) -> bool:
         has_source = self._site_instance.names.pages(source) in self.assets
         return has_source and (self.cultures is None or culture in self.cultures)
+
+    @cached_property
+    def backfill_assets(self) -> set[dg.AssetKey]:
+        """All the assets of the backfill that the run belongs to. It is empty for any other run."""
+        backfill_id = self._run.tags.get(_BACKFILL_TAG)
+        backfill = self._site_instance.instance.get_backfill(backfill_id) if backfill_id else None
+        return set(backfill.asset_selection or ()) if backfill else set()
+
+    @property
+    def leaves_gate_to_its_backfill(self) -> bool:
+        published = self._site_instance.names.published
+        return published in self.backfill_assets and published not in self.assets
+
+    def shares_backfill_with(self, run_id: str) -> bool:
+        other = self._site_instance.instance.get_run_by_id(run_id)
+        return other is not None and other.tags.get(_BACKFILL_TAG, "") == self._run.tags.get(_BACKFILL_TAG)
+
+    def sources_unknown_at_launch(self) -> list[str]:
+        """Name the sources that a run of the whole job lacks, because the site file gained them since the last load."""
+        names, run = self._site_instance.names, self._run
+        if run.job_name != names.prefixed(GENERATE_JOB) or run.asset_selection or run.parent_run_id:
+            return []
+        return [source for source in names.site.sources if names.pages(source) not in self.assets]
 
     def trigger(self) -> str:
         """Give the history's word for why the run was started."""

@@ -1,6 +1,7 @@
 """However a run is started, it is whole, or it says what it did not do."""
 
 import os
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
@@ -88,6 +89,20 @@ def test_a_backfill_with_a_gap_reads_and_marks_only_what_was_chosen(shop, dagste
     for asset in ("pages/items", "chunks/items", "published_sitemap"):
         assert sorted(event.partition_key for event in dagster.events(asset)) == ["en", "fr"]
     assert dagster.events("pages/other") == []
+
+
+def test_a_backfill_that_dagster_splits_by_source_publishes_all_of_its_reads_once(shop, dagster, monkeypatch):
+    shop.site(sources=TWO_SOURCES | {"third": ITEMS | {"path": "/t/{slug}"}}).ids([1]).generate()
+    whole = SimpleNamespace(asset_selection=dagster.site.names.chain(["items", "other"]))
+    monkeypatch.setattr(dagster.instance, "get_backfill", {"split": whole}.get)
+    shop.ids([9]) and dagster.materialize("pages/other", "pages/third")
+    tags = {"dagster/backfill": "split"}
+    shop.ids([2])
+    assert dagster.materialize("pages/items", "chunks/items", tags=tags).status == "succeeded"
+    assert "A later run of this backfill" in dagster.shown("chunks/items")["Note"]
+    shop.ids([3])
+    assert dagster.materialize("pages/other", "chunks/other", *RELEASE, tags=tags).status == "published"
+    assert shop.paths() == ["/o/3", "/p/2", "/t/1"]
 
 
 def test_retry_repeats_the_same_backfill(shop, dagster):

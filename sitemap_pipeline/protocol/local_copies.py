@@ -1,36 +1,53 @@
-"""Finds the downloaded copies of the files that a downloaded index lists."""
+"""Finds the downloaded copies of the files that a downloaded index lists.
+
+People save such files under the whole address or under a part of it. Each possible copy has a `_Loss`, which
+says how much of the address its path lacks. For `https://example.com/de/pages.xml?p=2`, from the least to the most:
+
+    example.com/de/pages.xml?p=2    example.com/de/pages.xml
+    de/pages.xml?p=2                de/pages.xml
+    pages.xml?p=2                   pages.xml
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 
-def local_copies(index: Path, addresses: Iterable[str]) -> dict[str, Path]:
-    """The copy of each address that has one.
+class _Loss(NamedTuple):
+    """What a file's path lacks of an address. Losses compare field by field, and the least is the best match."""
 
-    A copy may lack the address's host, its first folders or its query. It then belongs to the address of which it
-    lacks the least, and to none if two lack as much: one file never stands for two.
+    host: bool
+    folders: int
+    query: bool
+
+
+def local_copies(index: Path, addresses: Iterable[str]) -> dict[str, Path]:
+    """Maps each address that has a copy to that file.
+
+    A file that could be the copy of several addresses belongs to the one of which it lacks the least, and to none if
+    two lack as much: one file never stands for two.
     """
-    claims: dict[Path, dict[str, int]] = defaultdict(dict)
+    losses_by_file: dict[Path, dict[str, _Loss]] = defaultdict(dict)
     for address in addresses:
-        for lacking, file in _candidates(index, address):
-            claims[file].setdefault(address, lacking)
-    owned = []
-    for file, lacking_by_address in claims.items():
-        least = min(lacking_by_address.values())
-        owners = [address for address, lacking in lacking_by_address.items() if lacking == least]
+        for loss, file in _candidates(index, address):
+            losses_by_file[file].setdefault(address, loss)
+    matches = []
+    for file, loss_by_address in losses_by_file.items():
+        least = min(loss_by_address.values())
+        owners = [address for address, loss in loss_by_address.items() if loss == least]
         if len(owners) == 1:
-            owned.append((least, owners[0], file))
+            matches.append((least, owners[0], file))
     copies: dict[str, Path] = {}
-    for _, address, file in sorted(owned):
+    for _, address, file in sorted(matches):
         copies.setdefault(address, file)
     return copies
 
 
 def where_to_save(address: str) -> str:
-    """Advice for an address that has no copy."""
+    """Gives the advice for an address that has no copy, as a sentence without its full stop."""
     host, segments, query = _parts(address)
     if not segments:
         return "Give the file's whole address"
@@ -38,22 +55,27 @@ def where_to_save(address: str) -> str:
     return f"Save it in the index's folder as {name[:200]}, or as {host}/{name[:200]} if hosts share that path"
 
 
-def _candidates(index: Path, address: str) -> Iterator[tuple[int, Path]]:
-    """The files that could be this address's copy, each with a measure of how much of the address its path lacks."""
+def _candidates(index: Path, address: str) -> Iterator[tuple[_Loss, Path]]:
+    """Yields the existing files that could be this address's copy, the best match first."""
     host, segments, query = _parts(address)
     if not segments:
         return
-    places = []
+    paths = []
     if "." in host.strip("."):
-        places += [(0, index.parent.joinpath(host, *segments)), (0, index.parent.joinpath("..", host, *segments))]
-    places += [(2 + 2 * dropped, index.parent.joinpath(*segments[dropped:])) for dropped in range(len(segments))]
-    for lacking, place in places:
-        names = [(lacking, place.name + query), (lacking + 1, place.name)] if query else [(lacking, place.name)]
-        for rank, name in names:
-            file = _saved_as(place.parent, name)
+        # The index may itself be in a host's folder, beside those of the other hosts.
+        for folder in (index.parent, index.parent / ".."):
+            paths.append((_Loss(host=False, folders=0, query=False), folder.joinpath(host, *segments)))
+    for dropped in range(len(segments)):
+        paths.append((_Loss(host=True, folders=dropped, query=False), index.parent.joinpath(*segments[dropped:])))
+    for path_loss, path in paths:
+        names = [(path_loss, path.name + query)]
+        if query:
+            names.append((path_loss._replace(query=True), path.name))
+        for loss, name in names:
+            file = _saved_as(path.parent, name)
             # An index at /sitemap.xml is no copy of /de/sitemap.xml, nor of /sitemap.xml?page=2.
-            if file and not (file.samefile(index) and (query or lacking > 2)):
-                yield rank, file
+            if file and not (file.samefile(index) and (query or loss.folders)):
+                yield loss, file
 
 
 def _saved_as(folder: Path, name: str) -> Path | None:

@@ -1,4 +1,7 @@
-"""Reads XML and gzip data within limits, and loads our schemas."""
+"""Holds what every reader of sitemaps shares: safe options for lxml, our schemas, and reading within a size limit.
+
+Damaged data raises ValueError, with a message such as "its gzip data is truncated" to put after the file's name.
+"""
 
 import re
 import threading
@@ -35,7 +38,10 @@ def schema() -> etree.XMLSchema:
 
 @cache
 def element_orders() -> dict[str, dict[str, int]]:
-    """For each element whose children have an order in our schemas, the place of each child. Names are as in lxml."""
+    """Gives the order that our schemas want for the children of each element, as `{url: {loc: 0, lastmod: 1, ...}}`.
+
+    Names are in lxml's form, `{namespace}name`.
+    """
     orders = {}
     for file in _FOLDER.glob("*.xsd"):
         definition = etree.parse(file).getroot()
@@ -51,6 +57,7 @@ def element_orders() -> dict[str, dict[str, int]]:
 
 
 def read_limited(blocks: Iterable[bytes], limit: int) -> bytes:
+    """Joins the blocks, and raises TooLarge as soon as they pass `limit` bytes."""
     data = bytearray()
     for block in blocks:
         data += block
@@ -66,12 +73,16 @@ def read_file(path: Path, limit: int) -> bytes:
 
 
 def declaration_first(data: bytes) -> bytes:
-    """XML allows nothing before its declaration. Moving blank lines behind it keeps the line numbers."""
+    """Moves white space from before the XML declaration, where XML allows none, to behind it.
+
+    The lines below keep their numbers. Data that needs no change is given back as it is.
+    """
     early = re.match(rb"(?:\xef\xbb\xbf)?(\s+)(<\?xml[^>]*>)", data)
     return early[2] + early[1] + data[early.end() :] if early else data
 
 
 def unpacked(data: bytes, limit: int) -> bytes:
+    """Unpacks the data if it is gzip, and otherwise gives it back as it is."""
     return gunzip(data, limit) if data.startswith(GZIP_MAGIC) else data
 
 
@@ -81,6 +92,7 @@ def gunzip_own(data: bytes, size: int) -> bytes:
         text = isal_zlib.decompress(data, wbits=31, bufsize=size + 1)
     except _GzipError as error:
         raise ValueError(f"its gzip data is damaged or truncated ({error})") from None
+    # gzip data ends with the length of its content.
     if int.from_bytes(data[-4:], "little") != len(text):
         raise ValueError("something follows its gzip data")
     return text
@@ -94,7 +106,10 @@ def inflates_to(data: bytes, pieces: Iterable[bytes]) -> bool:
             if inflater.decompress(data, len(piece)) != piece:
                 return False
             data = b""
-        return (inflater.eof or not inflater.decompress(b"", 1)) and inflater.eof and not inflater.unused_data
+        # The trailer may still be unread. Asking for one more byte reads it, and must give nothing.
+        if not inflater.eof and inflater.decompress(b"", 1):
+            return False
+        return inflater.eof and not inflater.unused_data
     except (_GzipError, EOFError):
         return False
 
@@ -103,6 +118,7 @@ def gunzip(data: bytes, limit: int) -> bytes:
     """Unpacks anyone's gzip data. Raises ValueError if it is broken, and TooLarge as soon as it passes the limit."""
     members: list[bytes] = []
     left = limit
+    # A gzip file may be several members in a row, and may be padded with zeros.
     while not members or data.strip(b"\0"):
         inflater = isal_zlib.decompressobj(wbits=31)
         try:

@@ -120,3 +120,16 @@ def test_any_text_gives_a_date_or_a_reason(parts):
     assert found in (None, dates.UNREADABLE, dates.AMBIGUOUS, dates.TOO_EARLY, dates.TOO_LATE) or re.fullmatch(
         dates.WRITTEN, found
     )
+
+
+@pytest.mark.parametrize(
+    ("date_format", "text"),
+    [("%d/%m/%Y %X", "05/03/2024 10:30:00"), ("%d/%m/%Y %R", "05/03/2024 10:30"), ("%c", "Tue Mar  5 10:30:00 2024")],
+)
+def test_every_directive_for_a_time_keeps_the_time(date_format, text):
+    assert read(text, date_format=date_format) == "2024-03-05T10:30:00Z"
+
+
+def test_a_zone_name_is_not_taken_from_the_machine(monkeypatch):
+    monkeypatch.setattr("time.tzname", ("IST", "IST"))
+    assert read("5 March 2024 10:30 IST") == dates.UNREADABLE

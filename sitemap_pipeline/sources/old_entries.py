@@ -1,4 +1,13 @@
-"""Reads the entries of someone else's sitemap or index into columns, whatever its layout and namespaces."""
+"""Reads the entries of an "old" sitemap or index, one that another tool wrote, into columns.
+
+`read_old_file` takes a file's bytes, whatever its layout and namespaces, and gives its values as text, unchecked.
+
+Most entries are "plain": they have a `loc`, and nothing but FIELDS. For speed, XSLT writes those fields of all entries
+as a table that Polars reads. Each row starts with the entry's number of children, which shows whether it has more:
+
+    <url><loc>/a</loc><lastmod>2024-03-05</lastmod></url>    2 | /a | 2024-03-05    plain
+    <url><loc>/b</loc><image:image>...</image:image></url>   2 | /b |               not plain, so Python reads it
+"""
 
 import json
 from contextlib import suppress
@@ -24,7 +33,7 @@ NEWS = {
     "news_language": "{*}publication/{*}language",
 }
 LISTS = ("images", "videos", "links")
-"""Each video is JSON, and each link is its code, a space and its address."""
+"""The columns that hold lists of texts. Each video is JSON, and each link is its code, a space and its address."""
 
 # Of the single bytes that XSLT can write, these are the rarest in a sitemap. Parsers turn a line's CR into LF.
 _CELL, _ROW = "\x7f", "\r"
@@ -38,7 +47,8 @@ _LIST_FIELDS = """
 </stylesheet>
 """
 
-Entry = dict[str, Any]
+_Entry = dict[str, Any]
+"""One entry's values by column: `line`, and any of FIELDS, NEWS and LISTS."""
 
 
 class OldFile(NamedTuple):
@@ -53,13 +63,14 @@ def read_old_file(file: str, data: bytes, encoding: str | None) -> OldFile:
     """Reads the bytes of the file with this name, in the encoding that they declare unless one is given."""
     data = parsing.declaration_first(_as_utf8(file, data, encoding) if encoding else data)
     read_piece = partial(_read_piece, file, "UTF-8" if encoding else None)
+    # A syntax error in a piece may only be a cut in the wrong place. The whole file, read below, tells.
     with suppress(etree.XMLSyntaxError):
         read = list(in_parallel(read_piece, pieces(data)))
         return OldFile(pl.concat([each.entries for each in read], how="diagonal"), read[0].is_index)
     try:
         return read_piece(Piece(data))
     except etree.XMLSyntaxError as error:
-        raise SourceError(f"{file}:{error.lineno or 1}: {_explained(error)}") from None
+        raise SourceError(f"{file}:{error.lineno or 1}: {_in_plain_words(error)}") from None
 
 
 def _as_utf8(file: str, data: bytes, encoding: str) -> bytes:
@@ -82,38 +93,42 @@ def _read_piece(file: str, encoding: str | None, piece: Piece) -> OldFile:
     if not is_index and (stray := root.find("{*}sitemap")) is not None:
         raise SourceError(f"{file}:{_line(stray, piece)}: a <urlset> may not hold <sitemap>. Move it to an index.")
     fields = _plain_fields(root)
-    is_plain = fields["is_plain"] & (not is_index)
+    is_plain = fields["is_plain"]
+    if is_index:
+        # Messages about an index name its lines, which only Python's reading keeps.
+        is_plain = pl.repeat(False, len(is_plain), eager=True)
     entries = fields.drop("is_plain").filter(is_plain)
     if not is_plain.all():
         others = compress(root, ~is_plain)
-        read = [entry for element in others for entry in _entry(element, file, _line(element, piece))]
+        read = [entry for element in others for entry in _read_entry(element, file, _line(element, piece))]
         entries = pl.concat([entries, _as_columns(read)], how="diagonal")
-    return OldFile(entries.select(each.name for each in entries if each.count() or each.name == "loc"), is_index)
+    filled_columns = [column.name for column in entries if column.count() or column.name == "loc"]
+    return OldFile(entries.select(filled_columns), is_index)
 
 
 def _line(element: etree._Element, piece: Piece) -> int:
     return (element.sourceline or 1) + piece.skipped_lines
 
 
-def _entry(element: etree._Element, file: str, line: int) -> list[Entry]:
-    """One entry's values. An element with several `loc` gives an entry for each, and an extension none."""
+def _read_entry(element: etree._Element, file: str, line: int) -> list[_Entry]:
+    """Reads one child of the root. It gives an entry for each of its `loc`, and none if it is an extension."""
     if any(inner.find("{*}loc") is not None for inner in element.iterdescendants("{*}url", "{*}sitemap")):
         raise SourceError(f"{file}:{line}: <{_name(element)}> has entries inside it. Put each directly below the root.")
     if _name(element) not in ("url", "sitemap", "loc") and not any(map(_is_page_address, element)):
         return []
-    entry: Entry = {"line": line}
+    entry: _Entry = {"line": line}
     locs = []
     for child in element.iterchildren(etree.Element):
         name = _name(child)
         if name == "link":
-            entry.setdefault("links", []).append(_link(child))
+            entry.setdefault("links", []).append(_link_as_text(child))
         elif _is_page_address(child):
             locs.append(_text(child))
         elif name in ("image", "loc"):
             places = child.findall("{*}loc") or [child]
             entry.setdefault("images", []).extend(map(_text, places))
         elif name == "video":
-            entry.setdefault("videos", []).append(_video(child))
+            entry.setdefault("videos", []).append(_video_as_json(child))
         elif name == "news":
             entry |= {column: _text(child.find(path)) for column, path in NEWS.items()}
         elif name in FIELDS:
@@ -124,12 +139,12 @@ def _entry(element: etree._Element, file: str, line: int) -> list[Entry]:
 
 
 def _plain_fields(root: etree._Element) -> pl.DataFrame:
-    """For each child of the root, the text of its FIELDS. It `is_plain` if it has a `loc`, and nothing but those."""
+    """Gives a row for each child of the root, with the text of its FIELDS and whether it `is_plain`."""
     used = [name for name in FIELDS if name == "loc" or next(root.iter(f"{{*}}{name}"), None) is not None]
     table = bytes(_field_lister(etree.QName(root).namespace, used)(root))  # type: ignore[call-overload]
     count = len(root)
     if not count or (table.count(_CELL.encode()), table.count(_ROW.encode())) != (count * len(used), count):
-        # A value holds one of the separators.
+        # There are no entries, or a value holds one of the separators and the table cannot be trusted.
         return pl.select(loc=pl.lit(None, pl.String), is_plain=pl.repeat(False, count))
     schema = {"children": pl.UInt32} | dict.fromkeys(used, pl.String)
     fields = pl.read_csv(table, schema=schema, has_header=False, separator=_CELL, eol_char=_ROW, quote_char=None)
@@ -140,14 +155,15 @@ def _plain_fields(root: etree._Element) -> pl.DataFrame:
 
 
 def _field_lister(namespace: str | None, names: list[str]) -> etree.XSLT:
+    """Builds the XSLT that writes the table of these fields, for a file in this namespace."""
     prefix = "own:" if namespace else ""
     selects = "".join(f'{_CELL}<value-of select="{prefix}{name}"/>' for name in names)
     declaration = f"xmlns:own={quoteattr(namespace)}" if namespace else ""
     return etree.XSLT(etree.XML(_LIST_FIELDS.format(declaration=declaration, fields=selects, row=f"&#{ord(_ROW)};")))
 
 
-def _as_columns(entries: list[Entry]) -> pl.DataFrame:
-    """Polars makes a column of lists far faster from one text for each row than from Python's lists."""
+def _as_columns(entries: list[_Entry]) -> pl.DataFrame:
+    """Makes a table of entries. Lists pass through one text a row, from which Polars builds them far faster."""
     columns = {"line": pl.Series([entry.get("line") for entry in entries], dtype=pl.Int64)}
     for name in (*FIELDS, *NEWS):
         columns[name] = pl.Series([entry.get(name) for entry in entries], dtype=pl.String)
@@ -162,14 +178,14 @@ def _is_page_address(element: etree._Element) -> bool:
     return _name(element) == "loc" and "sitemap-image" not in str(element.tag)
 
 
-def _link(link: etree._Element) -> str | None:
+def _link_as_text(link: etree._Element) -> str | None:
     code, href = link.get("hreflang", "").replace(" ", ""), link.get("href", "").strip()
     is_alternate = link.get("rel", "alternate").strip().lower() == "alternate"
     return f"{code} {href}" if is_alternate and code and href else None
 
 
-def _video(video: etree._Element) -> str:
-    found: Entry = {}
+def _video_as_json(video: etree._Element) -> str:
+    found: dict[str, Any] = {}
     for child in video.iterchildren(etree.Element):
         name = _name(child)
         if name == "tag":
@@ -194,7 +210,7 @@ def _text(element: etree._Element | None) -> str | None:
     return ("".join(element.itertext()) if len(element) else element.text or "").strip() or None
 
 
-def _explained(error: etree.XMLSyntaxError) -> str:
+def _in_plain_words(error: etree.XMLSyntaxError) -> str:
     if "EntityRef" in error.msg:
         return "this is not well-formed XML: a bare &. Write it as &amp;."
     if "encoding" in error.msg.lower():

@@ -1,4 +1,7 @@
-"""Chooses the reader that a source needs, and checks that what it reads is there."""
+"""Chooses the reader that a source needs, and checks that the file or database setting that it reads is there.
+
+A reader is a function that takes a `Feed` and emits the source's rows to it, in batches.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -7,9 +10,11 @@ from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.errors import ConfigError
-from sitemap_pipeline.sources import python, sql, tables
+from sitemap_pipeline.sources import python, sql
+from sitemap_pipeline.sources.csv_file import read_csv
 from sitemap_pipeline.sources.feed import Feed, Reader
 from sitemap_pipeline.sources.frames import emit_dicts
+from sitemap_pipeline.sources.parquet_file import read_parquet
 from sitemap_pipeline.sources.sitemap_file import read_sitemap
 from sitemap_pipeline.sources.url_lists import read_list
 
@@ -18,7 +23,10 @@ MAX_QUERY_BYTES = 1 << 20
 
 
 def reader(site: Site, name: str, settings: Settings) -> Reader:
-    """The settings give the size of a query's batches, and the origins on which an old sitemap's pages are placed."""
+    """Gives the reader for the source with this name. No row is read until the reader is called.
+
+    The settings give the size of a query's batches, and the origins on which an old sitemap's pages are placed.
+    """
     source = site.sources[name]
     if source.is_sql:
         database, query = site.database_of(name), query_of(site, name)
@@ -29,22 +37,22 @@ def reader(site: Site, name: str, settings: Settings) -> Reader:
     if source.asset:
         raise python.only_in_dagster(site, name, f"the asset {source.asset}")
     if source.pages is not None:
-        return partial(_read_pages, source=source)
+        return partial(_read_inline_pages, source=source)
     return _file_reader(site, name, settings)
 
 
 def _file_reader(site: Site, name: str, settings: Settings) -> Reader:
     source = site.sources[name]
-    path = _existing(site, name, "file", MAX_FILE_BYTES)
+    path = _existing_file(site, name, "file", MAX_FILE_BYTES)
     extension = _extension(path.name)
     if extension == ".xml":
         return partial(read_sitemap, path=path, site=site, settings=settings, encoding=source.encoding)
     if extension in (".csv", ".tsv"):
-        return partial(tables.read_csv, path=path, source=source)
+        return partial(read_csv, path=path, source=source)
     if extension == ".txt":
         return partial(read_list, path=path, encoding=source.encoding)
     if path.suffix.lower() == ".parquet":
-        return partial(tables.read_parquet, path=path)
+        return partial(read_parquet, path=path)
     raise ConfigError(
         f'{site.where("sources", name, "file")}: source "{name}" cannot read {path.name}. Use a file that ends in '
         ".xml, .txt, .csv or .tsv, with or without .gz, or in .parquet. Save a spreadsheet as CSV."
@@ -57,10 +65,11 @@ def _extension(file: str) -> str:
 
 
 def query_of(site: Site, name: str) -> str:
+    """Gives a source's SQL, from `query` or from `query_file`. It is empty for a source that has neither."""
     source = site.sources[name]
     if source.query_file is None:
         return source.query or ""
-    path = _existing(site, name, "query_file", MAX_QUERY_BYTES)
+    path = _existing_file(site, name, "query_file", MAX_QUERY_BYTES)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -72,9 +81,10 @@ def has_own_keys(source: Source) -> bool:
     return source.pages is not None or _extension(source.file or "") == ".xml"
 
 
-def _existing(site: Site, name: str, key: str, limit: int) -> Path:
-    path = site.resolve(getattr(site.sources[name], key))
-    problem = f'{site.where("sources", name, key)}: source "{name}" reads {path}'
+def _existing_file(site: Site, name: str, setting: str, limit: int) -> Path:
+    """Gives the file that a source names under `setting`, which must exist and have at most `limit` bytes."""
+    path = site.resolve(getattr(site.sources[name], setting))
+    problem = f'{site.where("sources", name, setting)}: source "{name}" reads {path}'
     if not path.is_file():
         raise ConfigError(f"{problem}, which is not a file. Paths start at the site file's folder.")
     if path.stat().st_size > limit:
@@ -82,5 +92,5 @@ def _existing(site: Site, name: str, key: str, limit: int) -> Path:
     return path
 
 
-def _read_pages(feed: Feed, source: Source) -> None:
+def _read_inline_pages(feed: Feed, source: Source) -> None:
     emit_dicts(feed, (page.model_dump(exclude_none=True) for page in source.pages or ()), names=["path", "key"])

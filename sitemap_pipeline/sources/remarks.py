@@ -1,4 +1,4 @@
-"""The columns in which a reader says what it could not keep of a row, so that it is counted and shown.
+"""Names the columns in which a reader says what it could not keep of a row, so that it is counted and shown.
 
 Their names hold spaces, which the name of a source's own column never does.
 """

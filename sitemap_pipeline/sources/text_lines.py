@@ -1,4 +1,7 @@
-"""The lines of a text file, which may be compressed with gzip."""
+"""Reads the lines of a text file, which may be compressed with gzip.
+
+No encoding is guessed. A file that is not in the source's encoding is an error that says which setting to change.
+"""
 
 import gzip
 import zlib
@@ -18,10 +21,11 @@ REMOVE_THE_ENCODING = "is UTF-8, but the source names another encoding. Remove t
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    """Each line with its line break. Without an encoding, the file is UTF-8."""
+    """Yields each line with its line break. Without an encoding, the file is UTF-8."""
     wrong_encoding = f"this is not {encoding or 'UTF-8'} text. {NAME_THE_ENCODING}"
     number = 0
-    could_be_utf8: set[bool] = set()
+    # A file is really UTF-8 if it has lines beyond ASCII, and every one of them looks like misread UTF-8.
+    has_non_ascii, all_look_misread = False, True
     try:
         with _open(path, encoding, errors="strict") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
@@ -30,14 +34,15 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
                 if len(line) == MAX_LINE:
                     raise SourceError(f"{path.name}:{number}: this line is over 1 MiB. Put each row on its own line.")
                 if encoding and not line.isascii():
-                    could_be_utf8.add(is_misread_utf8(line, encoding))
+                    has_non_ascii = True
+                    all_look_misread = all_look_misread and is_misread_utf8(line, encoding)
                 # A byte order mark may start a file, and Windows' `copy` ends one with Ctrl-Z.
                 yield line.removeprefix("\ufeff").removesuffix("\x1a")
     except UnicodeError:
         raise SourceError(f"{path.name}:{_undecodable_line(path, encoding) or number + 1}: {wrong_encoding}") from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise SourceError(f"{path.name} is not whole gzip data ({error}). Save it again.") from None
-    if could_be_utf8 == {True}:
+    if has_non_ascii and all_look_misread:
         raise SourceError(f"{path.name} {REMOVE_THE_ENCODING}")
 
 

@@ -1,4 +1,8 @@
-"""Cuts a large sitemap into small ones, which are parsed side by side and each in little memory."""
+"""Cuts a large sitemap into small ones, which are parsed side by side and each in little memory.
+
+the file    <urlset ...> A B C D </urlset>
+its pieces  <urlset ...> A B </urlset>  and  <urlset ...> C D </urlset>
+"""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +22,7 @@ class Piece(NamedTuple):
 
 
 def pieces(data: bytes) -> Iterator[Piece]:
-    """Each piece has the file's prolog and root, and ends after a `</url>`.
+    """Yields pieces of about PIECE_BYTES. Each has the file's prolog and root, and ends after a `</url>`.
 
     A cut in the wrong place, such as inside a comment, leaves a piece that is not well-formed. The file must then be
     parsed whole.
@@ -27,7 +31,9 @@ def pieces(data: bytes) -> Iterator[Piece]:
     if root is None:
         yield Piece(data)
         return
-    head, entry_end, root_end = data[: root.end()], b"</%burl>" % root[1], b"</%burlset>" % root[1]
+    head = data[: root.end()]
+    prefix = root[1]  # such as b"sm:", and mostly empty
+    entry_end, root_end = b"</%burl>" % prefix, b"</%burlset>" % prefix
     start, skipped_lines = len(head), 0
     while (found := data.find(entry_end, start + PIECE_BYTES)) != -1:
         entries = data[start : found + len(entry_end)]

@@ -235,3 +235,14 @@ def test_links_that_agree_come_back_as_they_were(tmp_path, groups, data):
         if "en" in alternates:
             alternates.setdefault("x-default", alternates["en"])
     assert (found, reported(shop)) == (expected, "")
+
+
+@pytest.mark.parametrize("other", ["2024-03-06T01:00:00+09:00", "unknown", "Mon, 04 Mar 2024 10:00:00 GMT"])
+def test_a_page_in_several_files_keeps_its_latest_lastmod_however_each_is_spelled(shop, other):
+    files = {
+        "sitemap.xml": index("/one.xml", "/two.xml", "/three.xml"),
+        "one.xml": urlset(loc("/a") + f"<lastmod>{other}</lastmod>"),
+        "two.xml": urlset(loc("/a") + "<lastmod>2024-03-05T20:00:00Z</lastmod>"),
+        "three.xml": urlset(loc("/a")),
+    }
+    assert imported(shop, files)["/a"]["lastmod"] == "2024-03-05T20:00:00Z"

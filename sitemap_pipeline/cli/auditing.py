@@ -25,6 +25,7 @@ def audit(
     exclude: Annotated[list[str] | None, typer.Option(help="No paths that match this pattern.")] = None,
     check_pages: Annotated[int, typer.Option(metavar="N", min=0, max=10_000, help="Fetch N of the listed pages.")] = 0,
     connect_to: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Send every request here.")] = None,
+    # Every command accepts --site, but an audit needs no site file.
     site: Annotated[Path | None, typer.Option(hidden=True)] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""The audit's checks of how a sitemap file is served."""
+"""Checks, for the audit, how a sitemap file is served: redirects, content type, compression and caching headers."""
 
 import re
 from collections.abc import Iterator
@@ -18,16 +18,23 @@ def check_answer(fetcher: Fetcher, file: str, reply: Reply) -> Iterator[Finding]
         yield Finding("compressed-only", file, 1, "it is sent compressed to a client that did not ask for that")
     elif not re.search("xml|gzip|text/plain|octet-stream", kind := headers.get("content-type", "nothing")):
         yield Finding("http", file, 1, f"it is served as {kind[:80]}")
+    # A date that is missing or unreadable cannot be compared.
     with suppress(KeyError, ValueError, TypeError):
         if parsedate_to_datetime(headers["last-modified"]) > parsedate_to_datetime(headers["date"]):
             yield Finding("http", file, 1, "its Last-Modified is later than its Date")
     with suppress(Unreachable):
-        etag = headers.get("etag")
-        if etag and fetcher.get(reply.url, limit=1, cut=True, headers={"If-None-Match": etag}).status != 304:
-            yield Finding("http", file, 1, "its own ETag in If-None-Match does not give a 304")
-        zipped = fetcher.get(reply.url, limit=1, cut=True, headers={"Accept-Encoding": "gzip"}).headers
-        if zipped.get("content-encoding") != headers.get("content-encoding"):
-            if "accept-encoding" not in zipped.get("vary", "").lower():
-                yield Finding("http", file, 1, "it is gzipped on request, without Vary: Accept-Encoding")
-            if etag and zipped.get("etag") == etag and not etag.startswith("W/"):
-                yield Finding("http", file, 1, "its gzip and its plain form have the same strong ETag")
+        yield from _check_caching(fetcher, file, reply)
+
+
+def _check_caching(fetcher: Fetcher, file: str, reply: Reply) -> Iterator[Finding]:
+    """Requests the file again with its ETag, and again with gzip allowed, and compares the headers."""
+    etag = reply.headers.get("etag")
+    if etag and fetcher.get(reply.url, limit=1, cut=True, headers={"If-None-Match": etag}).status != 304:
+        yield Finding("http", file, 1, "its own ETag in If-None-Match does not give a 304")
+    gzip_headers = fetcher.get(reply.url, limit=1, cut=True, headers={"Accept-Encoding": "gzip"}).headers
+    if gzip_headers.get("content-encoding") == reply.headers.get("content-encoding"):
+        return
+    if "accept-encoding" not in gzip_headers.get("vary", "").lower():
+        yield Finding("http", file, 1, "it is gzipped on request, without Vary: Accept-Encoding")
+    if etag and gzip_headers.get("etag") == etag and not etag.startswith("W/"):
+        yield Finding("http", file, 1, "its gzip and its plain form have the same strong ETag")

@@ -50,18 +50,23 @@ def audit(
     connect_to: str | None = None,
     progress: Callable[[str], None] = lambda text: None,
 ) -> AuditReport:
-    """Audits the `given` files, URLs and sites, and fetches as many of their listed pages as `pages` says."""
+    """Audits the `given` sitemap files, sitemap URLs and sites' roots. A fault is a finding, not an exception.
+
+    `include` and `exclude` choose the URLs that count, by robots.txt-style patterns. `pages` is how many of the listed
+    pages to fetch. Only the hosts of the given URLs and their subdomains are requested, at the
+    address `connect_to` if there is one.
+    """
     targets = [_target(text) for text in given]
-    hosts = {host_of(urls.split(target)[0] or "").strip("[]") for target in targets if isinstance(target, str)}
+    hosts = {host_of(urls.split(target)[0] or "") for target in targets if isinstance(target, str)}
     fetcher = Fetcher(hosts, agent=AUDIT_AGENT, subdomains=True, connect_to=connect_to)
     with fetcher, TemporaryDirectory(prefix="sitemap-") as folder:
         crawl = Crawl(fetcher, AuditedSet(Path(folder)), _url_filter(include, exclude), progress)
         crawl.run(targets)
         pages_checked = crawl.check_pages(pages)
-        url_count = crawl.pages.count_urls()
+        url_count = crawl.audited_set.count_urls()
     findings = sorted(dict.fromkeys(crawl.findings), key=lambda finding: (finding.file, finding.line))
     return AuditReport(
-        files=crawl.files,
+        files=crawl.files_read,
         urls=url_count,
         pages_checked=pages_checked,
         errors=sum(finding.count for finding in findings if finding.severity == "error"),
@@ -83,6 +88,7 @@ def _reported(finding: Finding) -> ReportedFinding:
 
 
 def _target(text: str) -> str | Path:
+    """Turns an argument into the Path of a file that exists, or into a URL in its normal spelling."""
     if not re.match("(?i)https?://", text):
         if not Path(text).is_file():
             raise ConfigError(f"{text} is neither a file nor a URL that starts with https:// or http://.")
@@ -112,4 +118,5 @@ def _any_of(patterns: Sequence[str]) -> re.Pattern[str]:
             regexes += robots.regexes(urls.split(pattern)[1])
         else:
             regexes += robots.regexes(pattern if pattern.startswith(("/", "*")) else f"*{pattern}")
+    # Without patterns, "(?!)" matches nothing.
     return re.compile("|".join(regexes) or "(?!)")

@@ -1,4 +1,8 @@
-"""Keeps the entries of an audit's files on disk, and applies the rules across files to them."""
+"""Keeps the entries of an audit's files on disk, and applies the rules across files to them.
+
+Sites often list a page once more in a file for news, for videos or for images, and that is no duplicate. So each URL
+has a "role" in each file: news, video, image or none. Only a URL that comes twice in the same role is reported.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,13 +14,14 @@ from sitemap_pipeline.spill import buckets
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.set_checks import check_across_files
 
-# Sites list a page once more in a file for news, for videos or for images. Within a file, a URL has one role.
+# In one file, a URL has the role of its first entry. The column `url` is the URL's hash.
 _ROLE = pl.coalesce(pl.when(pl.col("news_date").is_not_null()).then(pl.lit("news")), "media").first().over("url")
+# This is a hash of the URL and its role together.
 _URL_IN_ROLE = pl.when(_ROLE.is_null()).then("url").otherwise(pl.col("url") ^ _ROLE.hash())
 
 
 class AuditedSet:
-    """The pages of all the files that an audit has read."""
+    """Holds the entries of all the sitemaps that an audit has read. `add` each sitemap's, and then `check` them."""
 
     def __init__(self, folder: Path) -> None:
         self.tables: list[Path] = []
@@ -32,22 +37,27 @@ class AuditedSet:
         self._has_roles = self._has_roles or bool(entries["news_date"].count() or entries["media"].count())
 
     def count_urls(self) -> int:
-        """How many different URLs there are."""
+        """Counts the different URLs, one bucket of hashes at a time so that memory stays small."""
         count = 0
         with buckets(expected=self._entries) as seen:
             for table in self.tables:
                 seen.add(pl.read_parquet(table, columns=["url"])["url"].to_numpy())
             for records in seen:
                 hashes = np.sort(records[:, 0])
-                count += len(hashes) - int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+                repeats = int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+                count += len(hashes) - repeats
         return count
 
     def check(self, *, whole: bool) -> Iterator[Finding]:
-        """In a set that is not `whole`, an alternate may be listed in a file that was not read."""
+        """Yields duplicates and links that are not returned.
+
+        If the set is not `whole`, an alternate that it does not list is no fault: it may be in an unread file.
+        """
         findings = check_across_files(self._summaries, pl.read_parquet, expected=self._entries, whole=whole)
         if not self._has_roles:
             yield from findings
             return
+        # The links were checked by URL. Duplicates are looked for again, by URL and role.
         yield from (finding for finding in findings if finding.rule != "duplicate")
         yield from check_across_files(self._summaries_by_role, _entries_by_role, expected=self._entries)
 
@@ -56,7 +66,7 @@ class AuditedSet:
             yield table, pl.read_parquet(table, columns=["url", "alternates", "own", "all_links"])
 
     def _summaries_by_role(self) -> Iterator[tuple[Path, pl.DataFrame]]:
-        """Without links, so that only duplicates are found."""
+        """Yields each table's URLs without their links, so that only duplicates are found."""
         for table in self.tables:
             yield table, pl.scan_parquet(table).select(url=_URL_IN_ROLE).collect()
 

@@ -1,4 +1,9 @@
-"""Reads any sitemap or index with lxml, and checks each entry against our schemas and our own rules."""
+"""Reads any sitemap or index with lxml, and checks each entry against our schemas and our own rules.
+
+`parse` does it all: it takes a file's bytes and gives a `SitemapDocument`. A fault in the file is a finding in that
+document, never an exception. The audit calls the two halves, `read_tree` and `check_tree`, and mends the tree between
+them. The rules for a file as a whole are in `file_checks`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,8 +18,14 @@ from sitemap_pipeline.validation.findings import Finding, capped
 from sitemap_pipeline.validation.schema_errors import schema_findings
 from sitemap_pipeline.validation.values import ValueChecker
 
-_EXTENSIONS = {"links": pl.String, "own": pl.UInt32, "all_links": pl.UInt32, "news_date": pl.String, "media": pl.String}
-ENTRIES = {"line": pl.UInt32, "loc": pl.String, **_EXTENSIONS}
+_EXTENSION_COLUMNS = {
+    "links": pl.String,
+    "own": pl.UInt32,
+    "all_links": pl.UInt32,
+    "news_date": pl.String,
+    "media": pl.String,
+}
+ENTRIES = {"line": pl.UInt32, "loc": pl.String, **_EXTENSION_COLUMNS}
 """The columns of a file's entries. `Extensions` describes those after `loc`."""
 
 LOC, LASTMOD = f"{{{xml.SITEMAP}}}loc", f"{{{xml.SITEMAP}}}lastmod"
@@ -22,7 +33,7 @@ BARE_AMPERSAND = re.compile(rb"&(?!#?\w+;)")
 
 
 @dataclass
-class Document:
+class SitemapDocument:
     """One sitemap file as it was read, with what is wrong in it."""
 
     kind: str = ""
@@ -33,15 +44,16 @@ class Document:
     """The text of each `lastmod`, in the file's order."""
 
 
-def parse(data: bytes, file: str) -> Document:
+def parse(data: bytes, file: str) -> SitemapDocument:
+    """Reads and checks uncompressed XML. `file` is the name that the findings will carry."""
     root = read_tree(data, file)
     if isinstance(root, Finding):
-        return Document(findings=[root])
+        return SitemapDocument(findings=[root])
     return check_tree(root, file, schema_findings(root, file) or [])
 
 
 def read_tree(data: bytes, file: str) -> etree._Element | Finding:
-    """The root of a sitemap or an index, or why the file is neither."""
+    """Gives the root of a sitemap or an index, or the finding that says why the file is neither."""
     try:
         root: etree._Element = etree.fromstring(data, etree.XMLParser(remove_comments=True, **parsing.SAFE))
     except etree.XMLSyntaxError as error:
@@ -54,8 +66,8 @@ def read_tree(data: bytes, file: str) -> etree._Element | Finding:
     return root
 
 
-def check_tree(root: etree._Element, file: str, found_so_far: Iterable[Finding]) -> Document:
-    """Applies our own rules to a tree that the schemas have judged."""
+def check_tree(root: etree._Element, file: str, found_so_far: Iterable[Finding]) -> SitemapDocument:
+    """Applies our own rules to a tree. `found_so_far`, such as what the schemas found, joins the findings."""
     checker = ValueChecker(file)
     lines = pl.Series([loc.sourceline for loc in root.iter(LOC)], dtype=pl.UInt32)
     entries = pl.DataFrame({"line": lines, "loc": checker.urls(root, LOC)})
@@ -64,10 +76,11 @@ def check_tree(root: etree._Element, file: str, found_so_far: Iterable[Finding])
     if root.xpath("count(descendant::*) > count(descendant::own:*)", namespaces={"own": xml.SITEMAP}):
         entries = _with_extensions(entries, root, checker)
     else:
-        nothing = Extensions()._asdict()
-        entries = entries.with_columns(pl.lit(nothing[name], dtype).alias(name) for name, dtype in _EXTENSIONS.items())
+        defaults = Extensions()._asdict()
+        columns = [pl.lit(defaults[name], dtype).alias(name) for name, dtype in _EXTENSION_COLUMNS.items()]
+        entries = entries.with_columns(columns)
     findings = capped([*_prolog_findings(root, file), *found_so_far, *checker.findings])
-    return Document(etree.QName(root).localname, entries, findings, lastmods)
+    return SitemapDocument(etree.QName(root).localname, entries, findings, lastmods)
 
 
 def _with_extensions(entries: pl.DataFrame, root: etree._Element, checker: ValueChecker) -> pl.DataFrame:
@@ -79,7 +92,7 @@ def _with_extensions(entries: pl.DataFrame, root: etree._Element, checker: Value
         if is_entry[-1]:
             found.append(check_extensions(entry, url, checker))
     entries = entries.filter(pl.Series(is_entry, dtype=pl.Boolean))
-    return entries.hstack(pl.DataFrame(found, schema=_EXTENSIONS, orient="row"))
+    return entries.hstack(pl.DataFrame(found, schema=_EXTENSION_COLUMNS, orient="row"))
 
 
 def _prolog_findings(root: etree._Element, file: str) -> Iterator[Finding]:

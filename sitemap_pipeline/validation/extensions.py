@@ -9,10 +9,10 @@ from sitemap_pipeline.protocol import hreflang, limits, xml
 from sitemap_pipeline.validation.schema_errors import written_name
 from sitemap_pipeline.validation.values import ValueChecker
 
-_OWN = f"{{{xml.SITEMAP}}}"
+_SITEMAP = f"{{{xml.SITEMAP}}}"
 _XHTML, _IMAGE, _VIDEO, _NEWS = (f"{{{uri}}}" for uri in xml.NAMESPACES.values())
 _LINK_TAG, _IMAGE_TAG, _VIDEO_TAG, _NEWS_TAG = f"{_XHTML}link", f"{_IMAGE}image", f"{_VIDEO}video", f"{_NEWS}news"
-_VIDEO_PLACES = f"{_VIDEO}content_loc", f"{_VIDEO}player_loc"
+_VIDEO_LOCATIONS = f"{_VIDEO}content_loc", f"{_VIDEO}player_loc"
 _VIDEO_DATES = f"{_VIDEO}publication_date", f"{_VIDEO}expiration_date"
 _NEVER_EMPTY = f"{_VIDEO}title", f"{_VIDEO}description", f"{_NEWS}title", f"{_NEWS}name"
 
@@ -25,25 +25,37 @@ class Extensions(NamedTuple):
     own: int = 0
     """How many of them name the entry itself."""
     all_links: int = 0
+    """How many alternates it has."""
     news_date: str | None = None
+    """Its article's date, which is empty if the article lacks one. None if it has no article."""
     media: str | None = None
     """`video` if it has one, else `image` if it has one."""
 
 
+class _Code(NamedTuple):
+    """What we need to know of an hreflang code."""
+
+    lower_case: str
+    link_start: str
+    """The XML of a link with this code, as we write it, up to its URL."""
+    is_valid: bool
+
+
 def check_extensions(entry: etree._Element, loc: str, checker: ValueChecker) -> Extensions:
+    """Checks the extensions of the `<url>` whose URL is `loc`, and sums them up. Faults go to the checker."""
     links: dict[str, str] = {}
     news_date, media, images = None, None, 0
     for child in entry.iterchildren(etree.Element):
         tag = str(child.tag)
         if tag == _LINK_TAG:
             _check_link(child, links, checker)
-        elif tag.startswith(_OWN):
+        elif tag.startswith(_SITEMAP):
             continue
         elif tag == _IMAGE_TAG:
             images += 1
             media = media or "image"
-            for place in child.iterchildren(f"{_IMAGE}loc"):
-                checker.url(place)
+            for image_loc in child.iterchildren(f"{_IMAGE}loc"):
+                checker.url(image_loc)
         elif tag == _VIDEO_TAG:
             media = "video"
             _check_video(child, loc, checker)
@@ -66,36 +78,36 @@ def check_extensions(entry: etree._Element, loc: str, checker: ValueChecker) -> 
 
 
 def _check_link(link: etree._Element, links: dict[str, str], checker: ValueChecker) -> None:
-    """Adds an alternate to `links`, by its code in lower case."""
+    """Checks one link. If it is an alternate, adds its XML to `links`, under its code in lower case."""
     code = link.get("hreflang")
     if code is None or link.get("rel") != "alternate":
         return
     href = checker.url(link, "href")
-    folded, start, is_valid = _read_code(code)
-    if not is_valid:
+    spelling = _read_code(code)
+    if not spelling.is_valid:
         hint = f"; try {suggestion}" if (suggestion := hreflang.suggest(code)) else ""
         checker.note("hreflang-code", link, f'"{code[:40]}" is not an hreflang code{hint}')
-    elif folded in links:
+    elif spelling.lower_case in links:
         checker.note("hreflang-code", link, f'"{code}" appears twice on one page')
-    links[folded] = start + xml.escape(href) + hreflang.LINK_END
+    links[spelling.lower_case] = spelling.link_start + xml.escape(href) + hreflang.LINK_END
 
 
 def _check_video(video: etree._Element, loc: str, checker: ValueChecker) -> None:
     _check_not_empty(video, checker)
-    has_place = False
-    for child in video.iterchildren(f"{_VIDEO}thumbnail_loc", f"{_VIDEO}duration", *_VIDEO_PLACES, *_VIDEO_DATES):
+    has_location = False
+    for child in video.iterchildren(f"{_VIDEO}thumbnail_loc", f"{_VIDEO}duration", *_VIDEO_LOCATIONS, *_VIDEO_DATES):
         tag = child.tag
         if tag in _VIDEO_DATES:
             checker.date(child)
-        elif tag in _VIDEO_PLACES:
-            has_place = True
+        elif tag in _VIDEO_LOCATIONS:
+            has_location = True
             if checker.url(child) == loc:
                 checker.note("video", child, "a video's location is the page itself")
         elif tag == f"{_VIDEO}thumbnail_loc":
             checker.url(child)
         elif set((child.text or "").strip()) == {"0"}:
             checker.note("video-duration", child, "a video's duration is 0")
-    if not has_place:
+    if not has_location:
         checker.note("schema", video, "<video:video> lacks <video:content_loc> or <video:player_loc>")
 
 
@@ -106,11 +118,10 @@ def _check_not_empty(extension: etree._Element, checker: ValueChecker) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _read_code(code: str) -> tuple[str, str, bool]:
-    """An hreflang code in lower case, the start of a link with it as we write one, and whether it is valid."""
+def _read_code(code: str) -> _Code:
     canonical = hreflang.canonical(code)
     is_valid = "_" not in code and (canonical is not None or code.lower() == hreflang.DEFAULT)
-    return code.lower(), hreflang.link_start(canonical or xml.escape(code.lower())), is_valid
+    return _Code(code.lower(), hreflang.link_start(canonical or xml.escape(code.lower())), is_valid)
 
 
 @lru_cache(maxsize=1024)

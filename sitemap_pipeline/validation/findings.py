@@ -1,4 +1,7 @@
-"""Names what can be wrong with a sitemap, how bad it is, and how to mend it."""
+"""Names what can be wrong with a sitemap, how bad it is, and how to mend it.
+
+A `Finding` is one fault in one file. Its `rule` is a key of RULES, which gives its severity and its fix.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -94,16 +97,20 @@ class Finding:
 
 
 def for_rows(rule: str, file: str, rows: pl.DataFrame, message: str) -> Iterator[Finding]:
-    """A finding for each of the first rows, with their columns filled into the message, and one for the rest."""
+    """Yields a finding for each of the first rows, and one that counts the rest.
+
+    `message` names columns, as in "{loc} is too long". The rows need a `line`, and a `file` column wins over `file`.
+    """
     for row in rows.head(SHOWN_PER_RULE).iter_rows(named=True):
-        yield Finding(rule, row.get("file", file), row["line"], message.format(**{k: str(row[k])[:200] for k in row}))
-    if (more := rows.height - SHOWN_PER_RULE) > 0:
+        values = {column: str(value)[:200] for column, value in row.items()}
+        yield Finding(rule, row.get("file", file), row["line"], message.format(**values))
+    if rows.height > SHOWN_PER_RULE:
         row = rows.row(SHOWN_PER_RULE, named=True)
-        yield Finding(rule, row.get("file", file), row["line"], f"and {more:,} more of this kind from here on", more)
+        yield _and_more(rule, row.get("file", file), row["line"], rows.height - SHOWN_PER_RULE)
 
 
 def capped(findings: Iterable[Finding]) -> list[Finding]:
-    """One file's findings, with a long run of one kind cut short."""
+    """Keeps the first SHOWN_PER_RULE of one file's findings for each rule, and adds one that counts the rest."""
     seen: Counter[str] = Counter()
     kept: list[Finding] = []
     first_cut: dict[str, Finding] = {}
@@ -115,5 +122,9 @@ def capped(findings: Iterable[Finding]) -> list[Finding]:
             first_cut.setdefault(finding.rule, finding)
     for rule, finding in first_cut.items():
         more = seen[rule] - sum(each.count for each in kept if each.rule == rule)
-        kept.append(Finding(rule, finding.file, finding.line, f"and {more:,} more of this kind from here on", more))
+        kept.append(_and_more(rule, finding.file, finding.line, more))
     return kept
+
+
+def _and_more(rule: str, file: str, line: int, count: int) -> Finding:
+    return Finding(rule, file, line, f"and {count:,} more of this kind from here on", count)

@@ -11,7 +11,7 @@ from sitemap_pipeline.publication import public_names
 from sitemap_pipeline.publication.indexes import indexes_of
 from sitemap_pipeline.publication.manifest import Manifest
 from sitemap_pipeline.validation.document import parse
-from sitemap_pipeline.validation.file_checks import Place, check_file
+from sitemap_pipeline.validation.file_checks import FileContext, check_file
 from sitemap_pipeline.validation.findings import Finding
 
 
@@ -26,7 +26,7 @@ def check_indexes(manifest: Manifest, site_robots: Robots, *, now: float, compre
             yield Finding("duplicate", name, 0, "two files have the same name")
     for index in indexes:
         data = index.render(dict.fromkeys(index.listed_urls, int(now)))
-        yield from check_file(parse(data, index.name), len(data), Place(index.name, now))
+        yield from check_file(parse(data, index.name), len(data), FileContext(index.name, now))
     if site_robots.disallow:
         own_urls = [index.url for index in indexes] + [chunk.url for chunk in manifest.chunks]
         if compress:

@@ -15,8 +15,8 @@ from sitemap_pipeline.publication.ledger import ChunkCheck
 from sitemap_pipeline.publication.manifest import Chunk, Manifest
 from sitemap_pipeline.publication.objects import Objects
 from sitemap_pipeline.publication.records import Cell, Record, digest_of_json, load
-from sitemap_pipeline.validation.document import Document
-from sitemap_pipeline.validation.file_checks import Place, check_file, with_hashes
+from sitemap_pipeline.validation.document import SitemapDocument
+from sitemap_pipeline.validation.file_checks import FileContext, check_file, with_hashes
 from sitemap_pipeline.validation.findings import Finding
 from sitemap_pipeline.validation.scan import Scanner
 from sitemap_pipeline.validation.summaries import Summaries, hasher_of
@@ -105,7 +105,7 @@ class Inspector:
         except (Damaged, ValueError) as error:
             cause = str(error).partition(". ")[0].lower()
             return Inspected(chunk, [Finding("unreadable", chunk.name, 0, cause)], is_readable=False)
-        findings = list(check_file(document, size, self._place(chunk))) or _against_plan(chunk, document, size)
+        findings = list(check_file(document, size, self._file_context(chunk))) or _against_plan(chunk, document, size)
         if not chunk.news:
             entries = document.entries
             if "text" not in entries.columns:
@@ -113,12 +113,12 @@ class Inspector:
             self.summaries.save(chunk, culture, entries, rules="" if findings else self._rules_for(chunk))
         return Inspected(chunk, findings)
 
-    def _place(self, chunk: Chunk) -> Place:
+    def _file_context(self, chunk: Chunk) -> FileContext:
         def disallowed(locs: pl.Series) -> pl.Series:
             return url_columns.disallowed(locs.str.strip_prefix(chunk.origin), self._ranked)
 
         scope = f"{chunk.origin}{chunk.base_path}/"
-        return Place(chunk.name, self._now, scope, disallowed if self._robots.disallow else None)
+        return FileContext(chunk.name, self._now, scope, disallowed if self._robots.disallow else None)
 
     def _rules_for(self, chunk: Chunk) -> str:
         return digest_of_json([self._rules, chunk.origin, chunk.base_path, chunk.urls, chunk.size])[:24]
@@ -131,7 +131,7 @@ class Inspector:
         return chunk.key.replace("chunks/", "checks/")
 
 
-def _against_plan(chunk: Chunk, document: Document, size: int) -> list[Finding]:
+def _against_plan(chunk: Chunk, document: SitemapDocument, size: int) -> list[Finding]:
     """Check that a file with nothing else wrong is the one that its manifest describes."""
     entries = document.entries
     if "text" not in entries.columns:

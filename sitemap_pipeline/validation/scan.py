@@ -28,7 +28,7 @@ import polars as pl
 from sitemap_pipeline.protocol import hreflang, parsing, url_columns, xml
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication.manifest import Chunk
-from sitemap_pipeline.validation.document import Document, parse
+from sitemap_pipeline.validation.document import SitemapDocument, parse
 from sitemap_pipeline.validation.grammar import URL, Grammar, bytes_between
 
 HEADER_LINES = xml.URLSET_START.count(b"\n")
@@ -57,7 +57,7 @@ class _Tails:
     escaped_paths: pl.Series
     paths: pl.Series
     columns: dict[str, pl.Series]
-    """These are the columns of `Document.entries` that do not depend on the start, and so hold for siblings too."""
+    """These are the columns of document.entries` that do not depend on the start, and so hold for siblings too."""
     for_lxml: pl.Series
     """These are the positions of the first line, and of the lines that the grammar did not accept."""
     all_accepted: bool
@@ -91,7 +91,7 @@ class Scanner:
         self._grammar = Grammar(codes)
         self._last_tails: _Tails | None = None
 
-    def scan(self, chunk: Chunk, stored: bytes, culture: Culture) -> tuple[Document, int]:
+    def scan(self, chunk: Chunk, stored: bytes, culture: Culture) -> tuple[SitemapDocument, int]:
         """Return what a chunk's gzip bytes hold, and their unpacked size. Raises ValueError if they are not whole.
 
         If the file is in our layout, its entries also have `text`, a hash of all that follows the URL.
@@ -104,11 +104,11 @@ class Scanner:
             tails = self._read_tails(lines.str.slice(len(_line_start(base))))
             if (entries := _entries(tails, base, culture, chunk.name)) is not None:
                 self._last_tails = tails
-                return Document("urlset", entries), size
+                return SitemapDocument("urlset", entries), size
         # The unpacked bytes were not kept, to save memory in the usual case.
         return parse(parsing.gunzip_own(stored, size), chunk.name), size
 
-    def _scan_as_sibling(self, chunk: Chunk, stored: bytes, culture: Culture) -> tuple[Document, int] | None:
+    def _scan_as_sibling(self, chunk: Chunk, stored: bytes, culture: Culture) -> tuple[SitemapDocument, int] | None:
         """Return the same as `scan` if the file is a faultless sibling of the last one, and otherwise None."""
         last, start = self._last_tails, _line_start(culture.base)
         if last is None or not start or not parsing.inflates_to(stored, last.file(start)):
@@ -116,7 +116,7 @@ class Scanner:
         entries = _entries(last, culture.base, culture, chunk.name)
         if entries is None:
             return None
-        return Document("urlset", entries), last.size + len(last.text) * len(start)
+        return SitemapDocument("urlset", entries), last.size + len(last.text) * len(start)
 
     def _read_tails(self, text: pl.Series) -> _Tails:
         paths, rests = _split_after_url(text)

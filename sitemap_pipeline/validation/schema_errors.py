@@ -1,4 +1,8 @@
-"""Says in plain words what our schemas object to in a file."""
+"""Validates a tree against our schemas, and puts libxml2's messages into plain words.
+
+libxml2  Element '{...}priority': [facet 'maxInclusive'] The value '7' is greater than the maximum ... ('1').
+we       <priority> is "7", and may be at most 1
+"""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +16,7 @@ _PREFIXES = {uri: f"{prefix}:" for prefix, uri in xml.NAMESPACES.items()}
 _QUALIFIED = re.compile(r"\{([^}]*)\}([\w.-]+)")
 _ERROR = re.compile(r"(?s)Element '(?P<element>[^']*)'(?:, attribute '(?P<attribute>[^']*)')?: (?P<problem>.*)")
 _BAD_VALUE = r"(?:The value )?'(?P<value>.*)' is not (?:accepted by the pattern|a valid value of)"
+# Each regex for a problem in libxml2's words, with our sentence for it. The first that matches is used.
 _WORDS = {
     _BAD_VALUE: '{subject} may not be "{value}"',
     r"The value '(?P<value>.*)' is greater .*'(?P<limit>.*)'": '{subject} is "{value}", and may be at most {limit}',
@@ -34,12 +39,15 @@ _CHECKED_BY_US = re.compile(
 
 
 def written_name(tag: str) -> str:
-    """A name in lxml's form, or a text that holds such names, with the usual prefixes instead."""
+    """Rewrites each `{namespace}name` in a text with its usual prefix, as in `image:loc`."""
     return _QUALIFIED.sub(lambda found: _PREFIXES.get(found[1], "") + found[2], tag)
 
 
 def schema_findings(root: etree._Element, file: str) -> list[Finding] | None:
-    """None if the schemas accept the tree. The list lacks what our own rules for URLs and dates report."""
+    """Lists what the schemas object to, or gives None if they accept the tree.
+
+    Bad URLs and dates are left to `ValueChecker`, so the list for a refused tree may be empty.
+    """
     schema = parsing.schema()
     if schema.validate(root):
         return None
@@ -51,7 +59,7 @@ def schema_findings(root: etree._Element, file: str) -> list[Finding] | None:
 
 
 def _in_plain_words(message: str) -> Iterator[str]:
-    """One sentence, or none if a rule of our own reports the same."""
+    """Yields one sentence, or none if a rule of our own reports the same."""
     error = _ERROR.fullmatch(message)
     if error is None:
         yield message.rstrip(". ")[:300]

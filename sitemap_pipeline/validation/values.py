@@ -18,7 +18,10 @@ _W3C_DATE = re.compile(dates.W3C)
 
 
 class ValueChecker:
-    """Each check gives the trimmed value back, and notes what is wrong with it in `findings`."""
+    """Collects the findings of one file.
+
+    Each check gives the trimmed value back, right or wrong, and adds what is wrong with it to `findings`.
+    """
 
     def __init__(self, file: str) -> None:
         self.file = file
@@ -43,18 +46,18 @@ class ValueChecker:
         return date
 
     def urls(self, root: etree._Element, tag: str) -> pl.Series:
-        """Checks every element of this name below the root."""
+        """Checks the URL in every element of this name below the root, and gives them in order."""
         return _in_bulk(root, tag, _ENCODED_URL, self.url)
 
     def dates(self, root: etree._Element, tag: str) -> pl.Series:
-        """Checks every element of this name below the root."""
+        """Checks the date in every element of this name below the root, and gives them in order."""
         return _in_bulk(root, tag, _W3C_DATE, self.date)
 
 
 def _in_bulk(
     root: etree._Element, tag: str, right: re.Pattern[str], check: Callable[[etree._Element], str]
 ) -> pl.Series:
-    """The elements' values. Polars passes those that are right as they stand, and `check` gets the others."""
+    """Gives the elements' values. Polars passes those that match `right`, and the slower `check` gets the others."""
     values = pl.Series([element.text or "" for element in root.iter(tag)], dtype=pl.String)
     is_right = values.str.contains(f"^(?:{right.pattern})$")
     if is_right.all():

@@ -256,3 +256,9 @@ def test_only_a_sample_of_listed_pages_is_fetched(monkeypatch):
         assert "/unlisted" not in asked
         asked.clear()
         assert run(f"{AT}/sitemap.xml", pages=2)["pages_checked"] == len(listed.keys() & set(asked)) == 2
+
+
+@pytest.mark.parametrize("last_entry", [loc("/last"), loc("/last") + "<lastmod>"])
+def test_bare_ampersands_past_the_tenth_are_counted(of_file, last_entry):
+    report = of_file(urlset(*(loc(f"/{number}?x=1&y=2") for number in range(25)), last_entry))
+    assert [each["count"] for each in report["findings"] if each["rule"] == "ampersand"] == [1] * 10 + [15]

@@ -57,7 +57,7 @@ class _Tails:
     escaped_paths: pl.Series
     paths: pl.Series
     columns: dict[str, pl.Series]
-    """These are the columns of document.entries` that do not depend on the start, and so hold for siblings too."""
+    """These columns of `SitemapDocument.entries` do not depend on the start, and so hold for siblings too."""
     for_lxml: pl.Series
     """These are the positions of the first line, and of the lines that the grammar did not accept."""
     all_accepted: bool

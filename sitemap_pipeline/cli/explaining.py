@@ -1,4 +1,4 @@
-"""The explain command."""
+"""This is the `explain` command. `inspection.explain` finds the answer, and this module prints it."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,6 +28,7 @@ def _show(found: "Explanation") -> None:
         say(f"{found['url']} is not listed. {found['reason']}")
     else:
         say(f"{found['url']} is listed in {found['file']}, line {found['line']}.")
+        # The entry is one line in its file. Here each tag gets a line of its own.
         say(found["entry"].replace("><", ">\n  <").replace("\n  </url>", "\n</url>"))
     if found["news_file"]:
         say(f"It is also in {found['news_file']}.")

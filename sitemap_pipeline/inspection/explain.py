@@ -1,4 +1,8 @@
-"""`explain`: which file and row list a URL, or why it is left out."""
+"""The `explain` command tells which file and row list a URL, or why it is left out.
+
+It looks in two places, and reads no source. The published files say whether the URL is listed. The stored pages behind
+them, searched by `RowSearch`, say which rows make it and what became of each.
+"""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +30,7 @@ MOST_ROWS = 20
 
 
 class Explanation(TypedDict):
-    """Where a URL is listed, or why it is not. The source, culture and key are those of its row, if it has one."""
+    """This says where a URL is listed, or why it is not. The source, culture and key are its row's, if it has one."""
 
     url: str
     listed: bool
@@ -42,7 +46,7 @@ class Explanation(TypedDict):
 
 
 class _Listing(NamedTuple):
-    """A URL's entry in a published file."""
+    """This is a URL's entry in a published file."""
 
     chunk: Chunk
     line: int
@@ -59,10 +63,12 @@ def explain(site_store: SiteStore, given: str) -> Explanation:
     url = origin + path
     listings = _listings(site_store, current, origin, url)
     listing = next((each for each in listings if not each.chunk.news), None)
-    near = list(_rows(site_store, manifest, origin, path))
+    near = list(_rows_near(site_store, manifest, origin, path))
     rows = [row for row in near if row["url"] == url]
-    if not rows and not listing and (same := [row["url"] for row in near if _differ_in_escapes(row["url"], url)]):
-        return explain(site_store, same[0])
+    if not rows and not listing:
+        for row in near:
+            if _differ_only_in_escapes(row["url"], url):
+                return explain(site_store, row["url"])
     found = Explanation(
         url=url,
         listed=listing is not None,
@@ -91,7 +97,7 @@ def explain(site_store: SiteStore, given: str) -> Explanation:
 
 
 def _parse(given: str, canonical_origin: str) -> tuple[str, str]:
-    """The origin and the encoded path of what the user typed."""
+    """Return the origin and the encoded path of what the user typed."""
     origin, path = urls.split(given)
     if origin is None and not given.strip().startswith("/"):
         raise ConfigError(f'"{given}" is neither a URL nor a path. Start it with https:// or with /.')
@@ -100,12 +106,17 @@ def _parse(given: str, canonical_origin: str) -> tuple[str, str]:
     return origin or canonical_origin, path
 
 
-def _differ_in_escapes(one: str, other: str) -> bool:
-    """Whether two URLs are one but for the case of their escapes, as with `%c3`, which WordPress stores, and `%C3`."""
-    return len({re.sub(urls.ESCAPE, lambda escape: escape[0].upper(), url) for url in (one, other)}) == 1
+def _differ_only_in_escapes(one: str, other: str) -> bool:
+    """Tell whether two URLs are the same but for the case of their escapes. WordPress stores `%c3` for `%C3`."""
+    return _with_upper_escapes(one) == _with_upper_escapes(other)
+
+
+def _with_upper_escapes(url: str) -> str:
+    return re.sub(urls.ESCAPE, lambda escape: escape[0].upper(), url)
 
 
 def _listings(site_store: SiteStore, current: Publication, origin: str, url: str) -> list[_Listing]:
+    """Find the URL's entries in the publication's files, news files included."""
     summaries = summaries_in(site_store.store, current.manifest, [site_store.publications.ledger(current.entry)])
     chunks = [chunk for chunk in current.manifest.chunks if chunk.origin == origin]
     found = in_parallel(partial(_listings_in, summaries, url), chunks, threads=site_store.store.threads)
@@ -113,13 +124,15 @@ def _listings(site_store: SiteStore, current: Publication, origin: str, url: str
 
 
 def _listings_in(summaries: Summaries, url: str, chunk: Chunk) -> list[_Listing]:
+    """Find the URL's entries in one file. The file is read only if its summary has the URL's hash."""
     if summaries.hasher.of_urls(pl.Series([url]))[0] not in summaries.of(chunk)["url"].to_numpy():
         return []
     entries = published_entries(summaries.objects.store, chunk).with_row_index("line", HEADER_LINES + 1).filter(loc=url)
     return [_Listing(chunk, line, entry) for line, entry in entries.select("line", "entry").iter_rows()]
 
 
-def _rows(site_store: SiteStore, manifest: Manifest, origin: str, path: str) -> Iterator[RowReport]:
+def _rows_near(site_store: SiteStore, manifest: Manifest, origin: str, path: str) -> Iterator[RowReport]:
+    """Yield the rows of all published sources that make this URL, or almost do."""
     site = site_store.site
     for pages in source_pages(site, PartStore(Objects(site_store.store)), manifest):
         overrides = site.sources[pages.name].overrides if pages.name in site.sources else {}
@@ -137,7 +150,7 @@ def _mark_duplicates(rows: list[RowReport], chunk: Chunk) -> RowReport | None:
 
 
 def _reason(rows: list[RowReport]) -> str:
-    """Why a URL that these rows make is not listed."""
+    """Say why a URL that these rows make is not listed."""
     if not all(row["left_out"] for row in rows):
         return "A row makes it, but the site file has changed since the publication. Generate again."
     row = rows[0]
@@ -146,7 +159,7 @@ def _reason(rows: list[RowReport]) -> str:
 
 
 def _hints(site_store: SiteStore, manifest: Manifest, origin: str, path: str, near: list[RowReport]) -> Iterator[str]:
-    """What may be the cause that no row makes a URL. `near` are the rows that almost do."""
+    """Yield a sentence for each possible cause that no row makes a URL. `near` are the rows that almost do."""
     site, settings = site_store.site, site_store.settings.current()
     if near and is_alike(near[0]["url"], origin + path):
         yield f"One makes {near[0]['url']}; letter case and a last slash count."
@@ -158,7 +171,8 @@ def _hints(site_store: SiteStore, manifest: Manifest, origin: str, path: str, ne
         yield f"The site is below {manifest.base_path}/."
     cultures = resolve_cultures(site, settings.model_copy(update={"cultures": "all"})).values()
     owners = [culture for culture in cultures if f"{origin}{path}/".startswith(f"{culture.base}/")]
-    if owners and (owner := max(owners, key=lambda culture: len(culture.base))).name not in manifest.cultures:
+    owner = max(owners, key=lambda culture: len(culture.base), default=None)
+    if owner and owner.name not in manifest.cultures:
         yield f"Its culture, {owner.name}, is switched off."
     if not robots.allows(robots.ranked(site.robots), path):
         yield "robots.txt disallows it."

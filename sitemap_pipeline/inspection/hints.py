@@ -1,4 +1,7 @@
-"""What `check` points out in a site that is valid, but probably not what its author meant."""
+"""These are the warnings of `check` about a site that is valid, but probably not what its author meant.
+
+Each public function yields its warnings as text, and none if it has nothing to point out.
+"""
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations
@@ -25,7 +28,9 @@ def robots_hints(site: Site, cultures: Mapping[str, Culture], windows: Mapping[s
         open_paths += _versions_of_disallowed_pages(window)
     if open_paths:
         distinct = list(dict.fromkeys(open_paths))
-        shown = ", ".join(distinct[:_MOST_EXAMPLES]) + (" and others" if len(distinct) > _MOST_EXAMPLES else "")
+        shown = ", ".join(distinct[:_MOST_EXAMPLES])
+        if len(distinct) > _MOST_EXAMPLES:
+            shown += " and others"
         yield (
             f"{site.where('robots')}: robots.txt does not disallow {shown}. A rule matches from the start of a URL's "
             "path, prefix included, so a page that is private in every culture needs a rule for each prefix."
@@ -55,8 +60,9 @@ def alternate_hints(windows: Mapping[str, Window]) -> Iterator[str]:
                 "alternate. Only rows of one source are translations: join them in one, with a culture column."
             )
             return
-    is_all = len(unlinked) == sum(1 for cultures in listed_in.values() if cultures)
-    groups = [unlinked] if is_all else [[name] for name in unlinked]
+    # If no source has alternates, they are judged together: each may hold one culture of the same pages.
+    are_all_unlinked = len(unlinked) == sum(1 for cultures in listed_in.values() if cultures)
+    groups = [unlinked] if are_all_unlinked else [[name] for name in unlinked]
     for names in groups:
         if len({culture for name in names for culture in listed_in[name]}) > 1:
             yield (
@@ -66,7 +72,10 @@ def alternate_hints(windows: Mapping[str, Window]) -> Iterator[str]:
 
 
 def _rules_behind_prefixes(site: Site, cultures: Mapping[str, Culture]) -> Iterator[str]:
-    """Each Disallow rule that names no culture, with a culture's prefix before it, where that is left open."""
+    """Put each culture's prefix before each Disallow rule that names no culture, and yield those left open.
+
+    With the rule /cart and the prefix /de, that is /de/cart, unless another rule disallows it.
+    """
     rules, base_path = robots.ranked(site.robots), urls.encode(site.base_path)
     own_prefixes = tuple(f"{culture.prefix}/" for culture in cultures.values() if culture.prefix != base_path)
     for rule in map(robots.normal, site.robots.disallow):
@@ -81,12 +90,12 @@ def _rules_behind_prefixes(site: Site, cultures: Mapping[str, Culture]) -> Itera
 
 
 def _example_of(pattern: str) -> str:
-    """A path that a robots.txt pattern matches."""
+    """Return a path that a robots.txt pattern matches."""
     return pattern.removesuffix("$").replace("*", "")
 
 
 def _versions_of_disallowed_pages(window: Window) -> Iterator[str]:
-    """The first path that each culture lists of a page that is disallowed in another."""
+    """Yield the first path that each culture lists of a page that is disallowed in another."""
     views = {name: window.view(name) for name in window.cultures}
     disallowed = [view.left_out[DISALLOWED] for view in views.values() if DISALLOWED in view.left_out]
     if disallowed:
@@ -100,6 +109,6 @@ def _cultures_listed(window: Window) -> set[str]:
 
 
 def _versions(window: Window) -> NDArray[np.int64]:
-    """For each page, the number of cultures that list it."""
+    """Count for each page the cultures that list it."""
     versions: NDArray[np.int64] = np.sum([window.view(name).listed for name in window.cultures], axis=0)
     return versions

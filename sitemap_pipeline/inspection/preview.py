@@ -1,5 +1,9 @@
-"""`check`: try the store and each source's first rows, and publish nothing."""
+"""The `check` command tries the store and each source's first rows, and publishes nothing.
 
+The rows go through the same reading and planning as in a real run, but into a store in memory.
+"""
+
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -39,7 +43,7 @@ class StoreCheck(TypedDict):
 
 
 class SourceCheck(TallyReport):
-    """What became of a source's first rows."""
+    """This tells what became of a source's first rows."""
 
     name: str
     ok: bool
@@ -47,12 +51,12 @@ class SourceCheck(TallyReport):
 
 
 class SiteCheck(TypedDict):
-    """All that `check` found."""
+    """This is all that `check` found, as its JSON gives it."""
 
     ok: bool
     store: StoreCheck
     cultures: dict[str, str]
-    """By culture, what its URLs start with."""
+    """This maps each culture to what its URLs start with."""
     sources: list[SourceCheck]
     warnings: list[str]
     errors: list[str]
@@ -60,7 +64,7 @@ class SiteCheck(TypedDict):
 
 @dataclass(frozen=True)
 class _Trial:
-    """What came of reading and planning one source's first rows."""
+    """This is what came of reading and planning one source's first rows."""
 
     tally: Tally = field(default_factory=Tally)
     window: Window | None = None
@@ -70,7 +74,7 @@ class _Trial:
 
 
 def check_site(site_store: SiteStore) -> tuple[SiteCheck, int]:
-    """The report, and the exit status of the worst problem in it."""
+    """Return the report, and the exit status of the worst problem in it."""
     site = site_store.site
     errors: list[SitemapError] = []
     try:
@@ -112,6 +116,7 @@ def check_site(site_store: SiteStore) -> tuple[SiteCheck, int]:
 
 
 def _try_source(run: Run, name: str) -> _Trial:
+    """Read and plan a source's first rows. A source that has none of the enabled cultures is not read."""
     if not run.sources[name]:
         return _Trial()
     try:
@@ -120,7 +125,8 @@ def _try_source(run: Run, name: str) -> _Trial:
         return _Trial(errors=[error])
     tally = preview.activity.total
     errors = [SitemapError(str(finding)) for finding in check_rejected({name: tally})]
-    return _Trial(tally, preview.pages.window(0) if preview.pages.starts else None, preview.manifest, errors, advice)
+    window = preview.pages.window(0) if preview.pages.starts else None
+    return _Trial(tally, window, preview.manifest, errors, advice)
 
 
 def _mirror_errors(site: Site) -> list[SitemapError]:
@@ -130,7 +136,7 @@ def _mirror_errors(site: Site) -> list[SitemapError]:
 
 
 def _index_errors(run: Run, manifests: list[Manifest]) -> list[SitemapError]:
-    """The first few things that the gate would say of the indexes, and of robots.txt, for these sources together."""
+    """Return the first few things that the gate would say of the indexes and robots.txt, for these sources together."""
     if not manifests:
         return []
     whole = manifests[0].model_copy(update={"chunks": [chunk for each in manifests for chunk in each.chunks]})
@@ -140,24 +146,34 @@ def _index_errors(run: Run, manifests: list[Manifest]) -> list[SitemapError]:
 
 
 def _first_urls(window: Window) -> list[str]:
-    """The first pages of the first culture that has any, and one from the next."""
+    """Return the first URLs of the first culture that has any. The last gives way to one from the next culture."""
     by_culture = (window.urls(name, window.view(name).listed) for name in window.cultures)
-    first, *others = [urls.head(PREVIEW_URLS).to_list() for urls in by_culture if len(urls)] or [[]]
-    return first[: PREVIEW_URLS - 1] + others[0][:1] if others else first
+    heads = [urls.head(PREVIEW_URLS).to_list() for urls in by_culture if len(urls)]
+    if not heads:
+        return []
+    if len(heads) == 1:
+        return heads[0]
+    return [*heads[0][: PREVIEW_URLS - 1], heads[1][0]]
 
 
 def _cursor_advice(run: Run, name: str) -> list[str]:
-    """What an incremental source's cursor will miss, judged from its first rows as the database gives them."""
+    """Say what an incremental source's cursor will miss, judged from its first rows as the database gives them."""
     source = run.site.sources[name]
     if source.incremental is None:
         return []
-    first_rows = pl.DataFrame()
     read = reader(run.site, name, run.settings.model_copy(update={"batch_size": PREVIEW_ROWS}))
     try:
         with closing(batches(read, timeout=source.timeout, waiting=lambda: None)) as found:
-            for first_rows in found:
-                if first_rows.height:
-                    break
+            first_rows = _first_with_rows(found)
     except SourceError as error:
         raise SourceError(f'{run.site.where("sources", name)}: source "{name}" could not be read: {error}') from None
     return cursor_advice(run.site, name, first_rows, now=datetime.fromtimestamp(run.site_store.clock(), UTC))
+
+
+def _first_with_rows(found: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Return the first batch that has rows. If none has, the last one still tells the columns' types."""
+    batch = pl.DataFrame()
+    for batch in found:
+        if batch.height:
+            return batch
+    return batch

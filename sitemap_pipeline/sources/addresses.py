@@ -1,4 +1,12 @@
-"""Each row's address in every culture that it can appear in, from the source's path templates."""
+"""This module gives each row its address in every culture that it can appear in, from the source's path templates.
+
+An address is the columns `origin`, `path` and `left_out`. With one template a row has one address. With the templates
+`{default: "/products/{slug}", de: "/produkte/{slug_de}"}`, a row without a culture also gets a German *variant*:
+
+    slug  slug_de    path            path:de          left_out:de
+    pump  pumpe      /products/pump  /produkte/pumpe
+    hose             /products/hose                   not translated
+"""
 
 from collections.abc import Mapping
 
@@ -17,7 +25,7 @@ _ADDRESS = ("origin", "path", "left_out")
 
 
 class AddressMaker:
-    """Gives each row `culture`, `origin`, `path` and `left_out`, and their variants for single cultures."""
+    """This makes the addresses of one source's rows. It also applies `prefixed` and `trailing_slash`."""
 
     def __init__(self, site: Site, source: Source, prefixes: Prefixes, *, url_column: str) -> None:
         """A source without a `path` has its paths or URLs in `url_column`."""
@@ -33,11 +41,11 @@ class AddressMaker:
 
     @property
     def columns(self) -> list[str]:
-        """The columns that the templates read."""
+        """List the columns that the templates read."""
         return list(dict.fromkeys(name for template in self._templates.values() for name in template.columns))
 
     def addresses(self, rows: pl.DataFrame, cultures: pl.Series) -> pl.DataFrame:
-        """`cultures` holds each row's culture, or null where the row is for all of them."""
+        """Return each row's `culture`, address and variants. `cultures` is null where a row is for all cultures."""
         if len(self._templates) == 1:
             pages = self._apply(self._default, rows, cultures)
         else:
@@ -45,20 +53,33 @@ class AddressMaker:
         return self._refuse_shared_rows_that_hold_a_prefix(pages) if self._source.prefixed is None else pages
 
     def _apply(self, name: str, rows: pl.DataFrame, cultures: pl.Series) -> pl.DataFrame:
-        """One template's addresses for these rows, with their `culture`."""
+        """Return these rows' addresses by the template with this name, and their `culture`."""
         pages = self._templates[name].apply(rows).with_columns(culture=cultures)
         if name != DEFAULT_TEMPLATE:
             pages = pages.with_columns(pl.col("left_out").replace(EMPTY, NOT_TRANSLATED))
         if self._source.prefixed:
-            owners = cultures.fill_null(self._prefixes.owners(pages))
-            if len(self._templates) == 1:
-                # A path that holds a prefix is one page, of that prefix's culture.
-                pages = pages.with_columns(culture=owners.zip_with(pages["left_out"].is_null(), cultures))
-            pages = self._prefixes.taken_off(pages, owners)
-        elif self._source.prefixed is None and (suspects := self._prefixes.holds_any(pages)).any():
+            pages = self._without_prefixes(pages, cultures)
+        elif self._source.prefixed is None:
+            pages = self._refuse_rows_that_hold_their_prefix(pages, cultures)
+        return self._with_trailing_slash(pages)
+
+    def _without_prefixes(self, pages: pl.DataFrame, cultures: pl.Series) -> pl.DataFrame:
+        owners = cultures.fill_null(self._prefixes.owners(pages))
+        if len(self._templates) == 1:
+            # A path that holds a prefix is one page, of that prefix's culture.
+            pages = pages.with_columns(culture=owners.zip_with(pages["left_out"].is_null(), cultures))
+        return self._prefixes.taken_off(pages, owners)
+
+    def _refuse_rows_that_hold_their_prefix(self, pages: pl.DataFrame, cultures: pl.Series) -> pl.DataFrame:
+        suspects = self._prefixes.holds_any(pages)
+        if suspects.any():
             for culture in cultures.filter(suspects).unique():
                 holds_own = self._prefixes.holds_own(pages, culture) & cultures.eq_missing(culture)
                 pages = leave_out(pages, holds_own, HOLDS_PREFIX)
+        return pages
+
+    def _with_trailing_slash(self, pages: pl.DataFrame) -> pl.DataFrame:
+        """Apply the site's `trailing_slash` to every path but the root's."""
         if self._site.trailing_slash == "keep":
             return pages
         root = pl.when(pl.col("origin").is_null()).then(pl.lit("/")).otherwise(pl.lit(self._root))
@@ -68,11 +89,11 @@ class AddressMaker:
 
     @property
     def _root(self) -> str:
-        """The top of the site. It keeps its slash, since a sitemap lists only what lies below its own folder."""
+        """Return the top of the site. It keeps its slash, since a sitemap lists only what lies below its own folder."""
         return f"{urls.encode(self._site.base_path)}/"
 
     def _apply_each(self, rows: pl.DataFrame, cultures: pl.Series) -> pl.DataFrame:
-        """A row's own address is by its culture's template. Other cultures that use the row get variants."""
+        """Give each row the address by its own culture's template, and a variant for each other one that uses it."""
         chosen = cultures.replace_strict(self._template_of, default=self._default, return_dtype=pl.String)
         parts, variants = [], {}
         for name in self._templates:
@@ -91,7 +112,7 @@ class AddressMaker:
         return _with_variants(pages.drop("position"), variants)
 
     def _refuse_shared_rows_that_hold_a_prefix(self, pages: pl.DataFrame) -> pl.DataFrame:
-        """A row for all cultures is left out only in the one whose prefix it would repeat."""
+        """Leave out a row without a culture, but only in the culture whose prefix it would repeat."""
         is_shared = pages["culture"].is_null()
         if is_shared.any() and (self._prefixes.holds_any(pages) & is_shared).any():
             for culture, template in self._template_of.items():
@@ -102,16 +123,17 @@ class AddressMaker:
 
 
 def _spread(found: pl.DataFrame, where: pl.Series) -> pl.DataFrame:
-    """These rows at the places that are true, and nulls between them."""
+    """Put these rows at the places that are true, with nulls between them."""
     if where.all():
         return found
     return found.select(pl.all().gather(pl.when(where).then(where.cum_sum() - 1)))
 
 
 def _with_variants(pages: pl.DataFrame, variants: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    """Adds the variants' columns. A row whose own address fails stays for the cultures in which it has one.
+    """Add the variants' columns. A row whose own address fails stays for the cultures in which it has one.
 
-    That address then stands in as the row's own, since its key and its place in a page tree follow from the path.
+    Say that a row has a German slug and no other. Its German address then stands in as its own, since its key and its
+    place in a page tree follow from the path. Its reason moves to `left_out:*`, which holds for all other cultures.
     """
     for culture, variant in variants.items():
         pages = pages.with_columns(variant[name].alias(in_culture(name, culture)) for name in _ADDRESS)

@@ -1,4 +1,7 @@
-"""A page's optional values: its dates, frequency, priority, media and article. A bad one is left out and reported."""
+"""This module reads a page's optional values: its dates, frequency, priority, media and article.
+
+A bad value is left out and the page stays. What was wrong goes into columns of its own, such as `bad:lastmod`.
+"""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -19,25 +22,30 @@ from sitemap_pipeline.sources.videos import OwnUrls, VideoReader
 Columns = dict[str, pl.Series]
 
 _SHOWN_CHARACTERS = 120
+_LONGEST_NEWS_TEXT = 2048
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 class ValueReader:
-    """Reads the optional values of one source's rows. Each method gives the page columns that it finds, by name."""
+    """This reads the optional values of one source's rows. Each method gives the page columns that it finds, by
+    name.
+    """
 
     def __init__(self, source: Source, cultures: Mapping[str, Culture], *, now: datetime) -> None:
         self._source, self._now = source, now
         self._dates = DateReader(source.timezone, source.date_format)
         self._videos = VideoReader(self._dates)
         self._media_base = _media_base(source.media_base) if source.media_base else None
+        # A video must not have its page's own URL. These are all the texts that can stand before that page's path.
         self._page_starts = {
             start + prefix
             for culture in cultures.values()
-            for start in (xml.OWN_ORIGIN, culture.origin, xml.OWN_SCHEME + culture.origin.partition(":")[2])
+            for start in (xml.OWN_ORIGIN, culture.origin, xml.OWN_SCHEME + urls.without_scheme(culture.origin))
             for prefix in ("", culture.prefix)
         }
 
     def columns(self, rows: pl.DataFrame, pages: pl.DataFrame, rules: PathRules) -> Columns:
+        """Return all value columns for a batch. `pages` holds the addresses that were made of the same rows."""
         found = self._choice(rows, rules, "changefreq", values.changefreq, "is not a known frequency")
         found |= self._choice(rows, rules, "priority", values.priority, "is not a number from 0.0 to 1.0")
         found |= self._date(rows, "lastmod") | self._media(rows, pages)
@@ -54,7 +62,7 @@ class ValueReader:
     def _choice(
         self, rows: pl.DataFrame, rules: PathRules, name: str, read: Callable[[str], str | None], problem: str
     ) -> Columns:
-        """An override wins over the row's value, which wins over the source's."""
+        """Read `changefreq` or `priority`. An override wins over the row's value, which wins over the source's."""
         found, report = null_texts(rows), {}
         if name in rows.columns:
             text = present(rows[name])
@@ -65,6 +73,7 @@ class ValueReader:
         return {name: rules.overridden(name, found, read)} | report
 
     def _date(self, rows: pl.DataFrame, name: str) -> Columns:
+        """Read a column of dates. One that lies in the future is left out, and kept in the column AHEAD."""
         if name not in rows.columns:
             return {name: null_texts(rows)}
         given = as_text(rows[name]) if rows[name].dtype.is_nested() else rows[name]
@@ -78,6 +87,7 @@ class ValueReader:
         return found
 
     def _media(self, rows: pl.DataFrame, pages: pl.DataFrame) -> Columns:
+        """Write each row's images and videos as XML, in one column."""
         media = null_texts(rows)
         report: Columns = {}
         if "images" in rows.columns:
@@ -92,7 +102,7 @@ class ValueReader:
         return {"media": media} | report
 
     def _read_videos(self, text: pl.Series, pages: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
-        """Each row's videos as XML, and what was wrong with them."""
+        """Return each row's videos as XML, and what was wrong with them."""
         paths = pl.concat_list("path", *(in_culture("path", culture) for culture in cultures_with("path", pages)))
         given = pages.select(paths=paths, text=text).with_row_index().drop_nulls("text")
         read = [
@@ -106,6 +116,7 @@ class ValueReader:
         return videos, problems
 
     def _article(self, rows: pl.DataFrame) -> Columns:
+        """Read the three news columns. A row keeps them only if it has all three."""
         found = self._date(rows, "news_date")
         title = _clean(rows["news_title"])
         name = _clean(rows["news_name"]) if "news_name" in rows.columns else null_texts(rows)
@@ -113,13 +124,13 @@ class ValueReader:
             name = name.fill_null(xml.clean(self._source.news.name))
         is_whole = title.is_not_null() & found["news_date"].is_not_null() & name.is_not_null()
         problems = _where(title.is_not_null() & ~is_whole, "an article has no valid news_date or publication")
-        for key, column in {"news_title": title, "news_date": found["news_date"], "news_name": name}.items():
-            found[key] = column.zip_with(is_whole, null_texts(rows))
+        for column_name, column in {"news_title": title, "news_date": found["news_date"], "news_name": name}.items():
+            found[column_name] = column.zip_with(is_whole, null_texts(rows))
         return found | _reported("news_title", problems, title)
 
 
 def _reported(name: str, problems: pl.Series, given: pl.Series) -> Columns:
-    """The columns that say what was wrong with some of these values. There are none if nothing was."""
+    """Make the columns that say what was wrong with some of these values. There are none if nothing was."""
     if not problems.count():
         return {}
     is_bad = problems.is_not_null()
@@ -132,11 +143,12 @@ def _where(condition: pl.Series, text: str) -> pl.Series:
 
 
 def _media_base(written: str) -> str:
-    """`media_base` as it stands in a page's XML, ending in a slash."""
+    """Return `media_base` as it stands in a page's XML, ending in a slash."""
     origin, path = urls.split(written)
     return (origin or xml.OWN_ORIGIN) + xml.escape(path.removesuffix("/")) + "/"
 
 
 def _clean(column: pl.Series) -> pl.Series:
+    """Put each text on one line, without the characters that XML cannot hold. An empty one becomes null."""
     text = as_text(column).str.replace_all(xml.FORBIDDEN, "").str.replace_all(r"\s+", " ")
-    return present(text.str.head(2048))
+    return present(text.str.head(_LONGEST_NEWS_TEXT))

@@ -1,4 +1,8 @@
-"""A batch of rows to a batch of normalised pages. Work that is the same for all cultures is done here, once."""
+"""This module turns a batch of a source's rows into a batch of pages.
+
+Work that is the same for all cultures is done here, once. A page has no host and no prefix yet: `chunks.windows` adds
+those for each culture.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -26,10 +30,11 @@ BAD_FLAG = f"{REJECTED}hidden or hide_children is not true or false"
 
 
 class Normaliser:
-    """Makes exactly one page of each row, in the rows' order, and keeps nothing from one batch to the next.
+    """Call this with a batch of rows to get exactly one page for each, in the same order. It keeps no state.
 
-    Pages have the columns key and path, and those of these that hold anything: culture, origin, lastmod, changefreq,
-    priority, media, news_title, news_date, news_name, hide_children, left_out, and the ones in `page_columns`.
+    A row that must not be listed becomes a page too, with its reason in `left_out`. Pages have the columns key and
+    path, and those of these that hold anything: culture, origin, lastmod, changefreq, priority, media, news_title,
+    news_date, news_name, hide_children, left_out, and the ones in `page_columns`.
     """
 
     def __init__(self, site: Site, name: str, cultures: Mapping[str, Culture], *, now: datetime) -> None:
@@ -54,7 +59,7 @@ class Normaliser:
         return pages.select(column.name for column in pages if column.count() or column.name in ("key", "path"))
 
     def row_keys(self, rows: pl.DataFrame) -> pl.Series:
-        """The `key` that each row's page would get. Paths are made only if a key is missing."""
+        """Return the `key` that each row's page would get. Paths are made only if a key is missing."""
         rows = self.named(rows)
         columns = self._key_columns(rows)
         found = keys.sortable(columns, fallback=null_texts(rows))
@@ -63,15 +68,15 @@ class Normaliser:
         return found.alias("key")
 
     def named(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The rows with each of the source's `columns` under our name for it too."""
+        """Copy each column that the source's `columns` names to our name for it, such as `Address` to `path`."""
         for ours, heading in self._headings.items():
             if column_name(heading) not in rows.columns:
                 raise self._lacks(rows, "columns", f'takes {ours} from "{heading}"', heading)
         return rows.with_columns(rows[column_name(heading)].alias(ours) for ours, heading in self._headings.items())
 
     def _addresses(self, rows: pl.DataFrame) -> pl.DataFrame:
-        url_column = next((name for name in [*self._headings, *URL_COLUMNS] if self._holds_urls(rows, name)), "path")
-        maker = AddressMaker(self._site, self._source, self._prefixes, url_column=url_column)
+        """Start the pages, with each row's culture and address."""
+        maker = AddressMaker(self._site, self._source, self._prefixes, url_column=self._url_column(rows))
         for name in maker.columns:
             if name not in rows.columns:
                 uses = f"uses {{{name}}}" if self._source.path else "has no path and no column named path, url or loc"
@@ -81,14 +86,19 @@ class Normaliser:
             cultures = url_columns.by_distinct(as_text(rows["culture"]), self._culture_spelled)
         return maker.addresses(rows, cultures)
 
-    @staticmethod
-    def _holds_urls(rows: pl.DataFrame, column: str) -> bool:
-        return column in URL_COLUMNS and column in rows.columns
+    def _url_column(self, rows: pl.DataFrame) -> str:
+        """Name the column that holds the paths of a source without a template. One that `columns` names comes first."""
+        for name in [*self._headings, *URL_COLUMNS]:
+            if name in URL_COLUMNS and name in rows.columns:
+                return name
+        return "path"
 
     def _culture_spelled(self, text: str) -> str | None:
+        """Return the site's name for the culture that a row names. An empty text names none."""
         return self._spellings.get(fold(text), UNKNOWN_CULTURE) if text.strip() else None
 
     def _key_columns(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """Return the columns that make the key. There are none where the path is the key."""
         names = [column_name(name) for name in self._source.key]
         if not names and (has_own_keys(self._source) or "key" in self._headings):
             names = ["key"]
@@ -98,7 +108,7 @@ class Normaliser:
         return [rows[name] for name in names]
 
     def _lacks(self, rows: pl.DataFrame, setting: str, uses: str, missing: str) -> ConfigError:
-        """The error for a column that this key of the source needs, and that its rows lack."""
+        """Make the error for a column that the rows lack. `setting` is the site file's key that `uses` it."""
         given = ", ".join(name for name in rows.columns if name not in remarks.COLUMNS)
         has, verb = ("query returns", "Select") if self._source.is_sql else ("rows have", "Add")
         otherwise = "change columns" if setting == "columns" else f"change the {setting}"
@@ -118,11 +128,12 @@ class Normaliser:
 
 
 def _whole_address(pages: pl.DataFrame) -> pl.Series:
+    """Return each page's path, with its origin if it has one. That is the key of a row that has no other."""
     return pages["origin"].fill_null("") + pages["path"] if pages["origin"].count() else pages["path"]
 
 
 def _with_visibility(rows: pl.DataFrame, pages: pl.DataFrame, rules: PathRules) -> pl.DataFrame:
-    """Adds `hide_children`, and leaves out the pages that their flags or the source's rules do not want."""
+    """Add `hide_children`, and leave out the pages that their flags or the source's rules do not want."""
     flags = {"hide_children": null_texts(rows), "hidden": null_texts(rows)}
     for name in flags:
         if name in rows.columns:

@@ -1,4 +1,4 @@
-"""One path template, applied to a batch of rows."""
+"""This module fills in a path template, such as `/products/{slug}`, for a batch of rows."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,10 @@ _ENDS_IN_A_FILE = r"^[^?]*\.[0-9]?[A-Za-z][A-Za-z0-9]*/*(?:\?|$)"
 
 @dataclass(frozen=True)
 class Template:
-    """A path such as `/products/{slug}`. `{name}` is a value to encode, and `{+name}` a path or a URL as it stands."""
+    """A template is a path with placeholders. `{name}` is a value to encode, and `{+name}` a path or a URL.
+
+    For the value `a b?c`, `/p/{slug}` gives `/p/a%20b%3Fc`, and `/p/{+slug}` gives `/p/a%20b?c`.
+    """
 
     text: str
 
@@ -28,12 +31,19 @@ class Template:
     def columns(self) -> list[str]:
         return [column_name(name) for _, name in PLACEHOLDER.findall(self.text)]
 
+    @property
+    def _makes_only_paths(self) -> bool:
+        """Tell whether no value can make this an absolute URL. The results then need no parsing."""
+        return "{+" not in self.text and self.text.startswith("/") and not self.text.startswith("//")
+
     def apply(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Columns `origin` (for an absolute URL), `path`, and `left_out` for a row that makes no valid URL."""
+        """Return each row's `path`, its `origin` if it makes an absolute URL, and `left_out` if it makes no valid
+        one.
+        """
         pieces, is_empty = self._pieces(rows)
         # A template without a placeholder must still give one path for each row.
         blanks = pl.repeat("", rows.height, eager=True)
-        if "{+" not in self.text and self.text.startswith("/") and not self.text.startswith("//"):
+        if self._makes_only_paths:
             encoded = [pl.lit(urls.encode(piece) if isinstance(piece, str) else piece) for piece in pieces]
             paths = pl.select(pl.concat_str(encoded if len(encoded) > 1 else [blanks, *encoded])).to_series()
             origins, is_no_page = paths.clear(len(paths)), pl.repeat(False, rows.height, eager=True)
@@ -53,11 +63,13 @@ class Template:
             .when(_has_dot_segment(paths))
             .then(pl.lit(DOT_SEGMENT))
         )
+        # A path that is too long is stored only as far as it takes to show that.
         paths = url_columns.where_flagged(paths, is_too_long, lambda some: some.str.head(limits.LONGEST_URL + 1))
         return pl.select(origin=origins, path=paths, left_out=reason)
 
     def _pieces(self, rows: pl.DataFrame) -> tuple[list[str | pl.Series], pl.Series]:
-        """The template's texts with the rows' values between them, and which rows lack a value."""
+        """Return the template's texts with the rows' values between them, and which rows lack a value."""
+        # `/p/{slug}.html` is split into "/p/", and then "", "slug" and ".html". The empty text would be a `+`.
         start, *rest = PLACEHOLDER.split(self.text.partition("#")[0])
         pieces: list[str | pl.Series] = [start]
         is_empty = pl.repeat(False, rows.height, eager=True)
@@ -68,6 +80,7 @@ class Template:
             if not plus:
                 pieces.append(url_columns.encode(values, urls.IN_QUERY_VALUE if in_query else urls.IN_PATH))
             elif len(pieces) == 1 and start.endswith("/"):
+                # `/{+path}` must not turn `/a` into `//a`, which would name a host.
                 pieces.append(values.str.strip_chars().str.strip_prefix("/"))
             else:
                 pieces.append(values.str.strip_chars())
@@ -77,7 +90,7 @@ class Template:
 
 
 def with_trailing_slash(paths: pl.Series, *, wanted: bool) -> pl.Series:
-    """The paths with a slash before their query, or with none. One that names a file stays as it is."""
+    """Give each path a slash before its query, or take it away. A path that names a file stays as it is."""
     halves = pl.col("path").str.splitn("?", 2)
     before, query = halves.struct[0], ("?" + halves.struct[1]).fill_null("")
     if wanted:

@@ -1,4 +1,8 @@
-"""Paths that hold their culture's prefix already. `prefixed: true` takes it off, and without that key they fail."""
+"""This module handles rows whose paths hold their culture's prefix already, such as /de/kontakt.
+
+With `prefixed: true` the prefix is taken off, and put back when the URL is made. Without that key such a row is
+rejected, since its URL would be /de/de/kontakt.
+"""
 
 from collections.abc import Mapping
 
@@ -14,7 +18,7 @@ HOLDS_PREFIX = f"{REJECTED}its path starts with its prefix already; give the sou
 
 
 class Prefixes:
-    """The prefixes of all of a site's cultures. Its methods take the columns `origin` and `path` of some pages."""
+    """This knows the prefixes of all of a site's cultures. Its methods read the `origin` and `path` of some pages."""
 
     def __init__(self, site: Site, cultures: Mapping[str, Culture]) -> None:
         self._base_path = urls.encode(site.base_path)
@@ -26,15 +30,15 @@ class Prefixes:
         }
 
     def holds_any(self, pages: pl.DataFrame) -> pl.Series:
-        """Which paths start with `base_path` or with any culture's prefix."""
+        """Tell which paths start with `base_path` or with any culture's prefix."""
         return _starts_with_any(pages, [self._base_path, *self._in_use.values()])
 
     def holds_own(self, pages: pl.DataFrame, culture: str | None) -> pl.Series:
-        """Which paths would have `base_path` or this culture's prefix twice in their URL."""
+        """Tell which paths would have `base_path` or this culture's prefix twice in their URL."""
         return _starts_with_any(pages, [self._base_path, self._in_use.get(culture or "", "")])
 
     def owners(self, pages: pl.DataFrame) -> pl.Series:
-        """For each path, the culture with the longest prefix that it starts with, or else the first culture.
+        """Give each path the culture with the longest prefix that it starts with, or else the first culture.
 
         For an absolute URL, only the cultures on its host count, and there may be none.
         """
@@ -43,7 +47,7 @@ class Prefixes:
         matches = [(name, prefix, is_path) for name, prefix in self._written.items()]
         if pages["origin"].count():
             for name, origin in self._origins.items():
-                is_on_host = pl.col("origin").is_in([origin, origin.partition(":")[2]])
+                is_on_host = pl.col("origin").is_in([origin, urls.without_scheme(origin)])
                 matches.append((name, self._in_use[name], is_on_host))
         choices = [
             pl.when(applies & _starts_with(pl.col("path"), pl.lit(prefix))).then(pl.lit(name))
@@ -52,7 +56,16 @@ class Prefixes:
         return pages.select(pl.coalesce(*choices, pl.when(is_path).then(pl.lit(next(iter(self._written)))))).to_series()
 
     def taken_off(self, pages: pl.DataFrame, cultures: pl.Series) -> pl.DataFrame:
-        """The pages without their prefixes. A path that would not come back as it was written is kept whole."""
+        """Take each page's prefix off its path. `cultures` holds the culture of each.
+
+        A path that would not come back as it was written is kept whole, and marked so that it gets no prefix. For
+        German pages with the prefix /de:
+
+            written       path        origin
+            /de/kontakt   /kontakt    null
+            /de           /de         SAME_ORIGIN
+            /impressum    /impressum  SAME_ORIGIN
+        """
         written, in_use = (pl.lit(_by_culture(cultures, prefixes)) for prefixes in (self._written, self._in_use))
         path = _without(pl.col("path"), pl.lit(self._base_path))
         rest, holds_prefix = path.str.strip_prefix(written), _starts_with(path, written)
@@ -66,7 +79,7 @@ class Prefixes:
         )
 
     def paths_for_rules(self, pages: pl.DataFrame, cultures: pl.Series) -> pl.Series:
-        """The paths as `include`, `exclude` and `overrides` see them: an absolute URL's too is without its prefix."""
+        """Return the paths as `include`, `exclude` and `overrides` see them. An absolute URL's loses its prefix."""
         if not pages["origin"].count():
             return pages["path"]
         path = pl.col("path")
@@ -76,11 +89,12 @@ class Prefixes:
 
 
 def _by_culture(cultures: pl.Series, prefixes: Mapping[str, str]) -> pl.Series:
+    """Return the prefix of each of these cultures. A null has an empty one."""
     return cultures.replace_strict(prefixes, default="", return_dtype=pl.String)
 
 
 def _starts_with(path: pl.Expr, prefix: pl.Expr) -> pl.Expr:
-    """Whether the prefix is whole segments at the start of the path: `/de` starts `/de?a`, but not `/design`."""
+    """Tell whether the prefix is whole segments at the start of the path: `/de` starts `/de?a`, but not `/design`."""
     return path.str.starts_with(prefix) & path.str.strip_prefix(prefix).str.contains(r"^(?:[/?]|$)")
 
 
@@ -89,7 +103,10 @@ def _without(path: pl.Expr, prefix: pl.Expr) -> pl.Expr:
 
 
 def _starts_with_any(pages: pl.DataFrame, prefixes: list[str]) -> pl.Series:
-    """In any letter case, since `/de-de` and `/de-DE` are the same mistake. An absolute URL never counts."""
+    """Tell which paths start with one of these prefixes. An absolute URL never does.
+
+    Letter case is ignored, since `/de-de` and `/de-DE` are the same mistake.
+    """
     choices = "|".join(pl.escape_regex(prefix) for prefix in prefixes if prefix)
     if not choices:
         return pl.repeat(False, pages.height, eager=True)

@@ -27,7 +27,7 @@ class HiddenBranches:
         paths = pl.Series([urls.encode(path) for path in overridden_paths], dtype=pl.String)
         overridden = paths.to_frame("path").with_columns(culture=pl.lit(EVERY_CULTURE))
         roots = pl.concat([hiding.select("path", "culture"), overridden])
-        roots = roots.with_columns(path=comparable(roots["path"]).str.strip_suffix("/"))
+        roots = roots.with_columns(path=_as_root(roots["path"]))
         self.roots = roots.unique().sort("path", "culture")
         """The `path` and `culture` of each page that hides a branch. An empty culture stands for all."""
 
@@ -51,7 +51,7 @@ class HiddenBranches:
 
     def _hidden_rows(self, pages: pl.DataFrame) -> pl.DataFrame:
         """The `position` and `culture` of each row below a root, once for each root's `hiding_culture`."""
-        path = comparable(pages["path"]).str.splitn("?", 2).struct[0].str.strip_suffix("/")
+        path = _place_in_tree(pages["path"])
         rows = pages.with_columns(_culture(pages)).select("culture", segments=path.str.split("/"))
         rows, segments = rows.with_row_index("position"), pl.col("segments").list
         roots = self.roots.rename({"culture": "hiding_culture"})
@@ -61,6 +61,22 @@ class HiddenBranches:
             .join(roots, on="path")
             for level in roots["path"].str.count_matches("/", literal=True).unique()
         )
+
+
+def lies_below(path: str, parents: pl.Series) -> pl.Series:
+    """Tell for each parent whether this one path is below it, as `HiddenBranches` would. All paths are encoded."""
+    place = _place_in_tree(pl.Series([path])).item()
+    return pl.select(pl.lit(place).str.starts_with(pl.lit(_as_root(parents) + "/"))).to_series()
+
+
+def _as_root(paths: pl.Series) -> pl.Series:
+    """Spell the paths of hiding pages so that `/b` and `/b/` are the same root."""
+    return comparable(paths).str.strip_suffix("/")
+
+
+def _place_in_tree(paths: pl.Series) -> pl.Series:
+    """Spell the paths of other pages like those of roots, and without their queries."""
+    return comparable(paths).str.splitn("?", 2).struct[0].str.strip_suffix("/")
 
 
 def _culture(pages: pl.DataFrame) -> pl.Expr:

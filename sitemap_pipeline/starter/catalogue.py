@@ -1,4 +1,4 @@
-"""The demo's database, from a seeded generator. Its dates count back from the day that it is written."""
+"""This module writes the demo's SQLite database from a seeded generator. Its dates count back from today."""
 
 import json
 import sqlite3
@@ -12,6 +12,8 @@ from random import Random
 Row = tuple[object, ...]
 
 COMPANIES = 420
+
+_SEED = 7
 
 _TABLES = {
     "categories": "id integer primary key, path text, retired integer, updated_at text",
@@ -38,8 +40,8 @@ _HELP = {
 }
 
 
-def write_catalogue(path: Path, *, seed: int = 7) -> None:
-    rows = _Rows(Random(seed), datetime.now(UTC).replace(minute=0, second=0, microsecond=0, tzinfo=None))
+def write_catalogue(path: Path) -> None:
+    rows = _Rows(Random(_SEED), datetime.now(UTC).replace(minute=0, second=0, microsecond=0, tzinfo=None))
     with closing(sqlite3.connect(path)) as database, database:
         for table, columns in _TABLES.items():
             database.execute(f"create table {table} ({columns})")
@@ -48,35 +50,36 @@ def write_catalogue(path: Path, *, seed: int = 7) -> None:
 
 
 class _Rows:
-    """The rows of each table, from the method that has its name."""
+    """This makes the rows of each table, in the method that has the table's name."""
 
     def __init__(self, random: Random, now: datetime) -> None:
         self._random, self._now = random, now
 
-    def _time(self) -> str:
+    def _past_time(self) -> str:
         return str(self._now - timedelta(minutes=self._random.randrange(600, 900_000)))
 
-    def _mostly(self, share: float) -> bool:
+    def _chance(self, share: float) -> bool:
+        """Return true for about this share of the calls."""
         return self._random.random() < share
 
     def categories(self) -> Iterator[Row]:
         paths = _FAMILIES + ["/".join(pair) for pair in product(_FAMILIES, _MATERIALS)]
         paths += ["/".join(parts) for parts in product(_FAMILIES, _MATERIALS, ["metric", "imperial"])]
         for number, path in enumerate(paths, 1):
-            yield number, path, path in ("hoses", "gears/ceramic"), self._time()
+            yield number, path, path in ("hoses", "gears/ceramic"), self._past_time()
 
     def companies(self) -> Iterator[Row]:
         for number in range(1, COMPANIES + 1):
             slug = f"{self._random.choice(_PLACES)}-{self._random.choice(_TRADES)}-{number}"
-            yield number, slug, f"/media/logos/{number}.png", self._mostly(0.92), self._time()
+            yield number, slug, f"/media/logos/{number}.png", self._chance(0.92), self._past_time()
 
     def catalogs(self) -> Iterator[Row]:
         for number in range(1, 701):
             slug = f"{self._random.choice(_FAMILIES)}-{number}"
-            yield number, self._random.randint(1, COMPANIES), slug, self._mostly(0.8), self._time()
+            yield number, self._random.randint(1, COMPANIES), slug, self._chance(0.8), self._past_time()
 
     def communities(self) -> Iterator[Row]:
-        return ((number, f"{family}-buyers", False, self._time()) for number, family in enumerate(_FAMILIES, 1))
+        return ((number, f"{family}-buyers", False, self._past_time()) for number, family in enumerate(_FAMILIES, 1))
 
     def products(self) -> Iterator[Row]:
         for number in range(1, 9601):
@@ -92,18 +95,18 @@ class _Rows:
             }
             videos = json.dumps([video]) if number % 60 == 0 else None
             company = self._random.randint(1, COMPANIES)
-            yield number, company, f"{name}-{number}", json.dumps(images), videos, self._mostly(0.9), self._time()
+            yield number, company, f"{name}-{number}", json.dumps(images), videos, self._chance(0.9), self._past_time()
 
     def users(self) -> Iterator[Row]:
         for number in range(1, 2001):
             handle = f"{self._random.choice(['buyer', 'engineer', 'einkäufer', 'técnico'])}-{number}"
-            yield number, handle, self._mostly(0.9), self._mostly(0.55), self._time()
+            yield number, handle, self._chance(0.9), self._chance(0.55), self._past_time()
 
     def help_texts(self) -> Iterator[Row]:
         for topic, (verb, noun) in enumerate(product(range(4), range(5)), 1):
             for culture, (verbs, nouns) in _HELP.items():
-                if culture == "en-US" or (topic % 7 and self._mostly(0.7)):
-                    yield topic, culture, f"{nouns[noun]}-{verbs[verb]}", self._time()
+                if culture == "en-US" or (topic % 7 and self._chance(0.7)):
+                    yield topic, culture, f"{nouns[noun]}-{verbs[verb]}", self._past_time()
 
     def articles(self) -> Iterator[Row]:
         for number, (family, material) in enumerate(product(_FAMILIES, _MATERIALS[:3]), 1):

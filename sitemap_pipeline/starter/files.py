@@ -1,4 +1,4 @@
-"""Write a first site into a folder, over nothing that is there."""
+"""This module writes a first site into a folder, for `init`."""
 
 from pathlib import Path
 
@@ -11,16 +11,26 @@ CATALOGUE = "catalogue.db"
 
 
 def write_starter(folder: Path, *, demo: bool) -> Path:
-    file = folder / DEFAULT_FILE
-    for path in (file, folder / CATALOGUE) if demo else (file,):
-        if path.exists():
-            raise ConfigError(f"{path} exists already, and was left as it is. Name another folder.")
+    """Write a site file, its JSON Schema and, for the demo, a database. Return the site file's path.
+
+    A site file or a database that is there already is never replaced. The schema is, since it is only ever generated.
+    """
+    site_file = folder / DEFAULT_FILE
+    template = Path(__file__).with_name("demo.yaml" if demo else "site.yaml")
     try:
+        _refuse_to_replace(site_file)
+        if demo:
+            _refuse_to_replace(folder / CATALOGUE)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "sitemap.schema.json").write_text(site_schema(), encoding="utf-8")
         if demo:
             write_catalogue(folder / CATALOGUE)
-        file.write_bytes(Path(__file__).with_name("demo.yaml" if demo else "site.yaml").read_bytes())
+        site_file.write_bytes(template.read_bytes())
     except OSError as error:
         raise ConfigError(f"{folder} cannot be written: {error.strerror}.") from None
-    return file
+    return site_file
+
+
+def _refuse_to_replace(path: Path) -> None:
+    if path.exists():
+        raise ConfigError(f"{path} exists already, and was left as it is. Name another folder.")

@@ -134,3 +134,10 @@ def test_check_fails_where_a_run_is_sure_to(shop, top, message):
 def test_check_warns_of_no_urls_and_of_a_sitemap_outside_base_path(shop):
     assert "lists any URL" in warnings(shop.site({"exclude": "/p"}).ids([1]))
     assert "/blog/s.xml is not below /docs/" in warnings(shop.site(base_path="/docs", index={"extra": "/blog/s.xml"}))
+
+
+def test_explain_names_the_override_that_hides_an_absolute_url(shop):
+    rows = [topic(1, "de", f"{ORIGIN}/de/private/a"), topic(2, "de", "/open")]
+    source = {"path": "{+slug}", "overrides": {"/private": {"hide_children": True}}}
+    shop.site(source, cultures=EN_DE).rows(rows).generate()
+    assert explain(shop.home, "/de/private/a")["reason"].endswith("That page is /private (in overrides).")

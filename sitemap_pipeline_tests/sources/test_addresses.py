@@ -132,3 +132,17 @@ def test_with_prefixed_an_absolute_url_belongs_to_the_culture_on_its_host_whose_
 def test_an_override_matches_however_a_path_spells_its_escapes(shop, written, slug):
     shop.site({"path": "/{slug}", "overrides": {written: {"hidden": True}}}).rows([slug, "b"]).generate()
     assert shop.paths() == ["/b"]
+
+
+def test_an_override_names_a_path_and_not_a_pattern(shop):
+    overrides = {"/a**b": {"hidden": True}, "/c**d": {"hide_children": True}}
+    shop.site(WHOLE | {"overrides": overrides}).rows(["/a**b", "/a*b", "/c**d/x", "/c*d/x"]).generate()
+    assert shop.paths() == ["/a*b", "/c*d/x"]
+
+
+def test_an_override_hides_the_absolute_urls_below_it_in_a_culture_with_a_prefix(shop):
+    rows = [row(f"{ORIGIN}/de/{path}", "de") for path in ("private/a", "privateer")] + [
+        row(f"{ORIGIN}/private/b", "en")
+    ]
+    shop.site(WHOLE | {"overrides": {"/private": {"hide_children": True}}}, cultures=EN_DE).rows(rows).generate()
+    assert shop.paths() == ["/de/privateer"]

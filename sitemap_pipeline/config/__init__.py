@@ -1,1 +1,1 @@
-"""The site file and the settings, as validated types."""
+"""This package turns the site file and the settings into validated types. Start at `loading`."""

@@ -1,22 +1,23 @@
-"""The mistakes in a site file that show only when two of its keys are compared."""
+"""This module finds the mistakes in a site file that show only when two of its keys are compared."""
 
 import os
 import re
 from collections.abc import Iterator
 from pathlib import PurePath, PurePosixPath
 
-from sitemap_pipeline.config.document import Place
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.site import Site
 from sitemap_pipeline.config.source import DEFAULT_TEMPLATE, MEANINGFUL_COLUMNS, PLACEHOLDER, Source
 from sitemap_pipeline.config.types import CHOOSER, column_name, fold
+from sitemap_pipeline.config.yaml_file import KeyPath
 from sitemap_pipeline.errors import nearest
 
-Problems = Iterator[tuple[Place, str]]
-"""Each mistake's place in the site file, with its message."""
+Problems = Iterator[tuple[KeyPath, str]]
+"""Each item is a mistake's place in the site file, with its message."""
 
 
 def cross_check(site: Site) -> Problems:
+    """Yield all such mistakes of a site whose values are each valid by themselves."""
     yield from _check_cultures(site)
     for name, source in site.sources.items():
         yield from _check_source(site, name, source)
@@ -33,13 +34,13 @@ def cross_check(site: Site) -> Problems:
 
 
 def overlaps_store(site: Site, destination: str) -> bool:
-    """Whether a folder or an s3:// prefix is the store, lies in it or holds it."""
+    """Tell whether a folder or an s3:// prefix is the store, lies in it or holds it."""
     store, other = _as_path(site, site.store), _as_path(site, destination)
     return store.is_relative_to(other) or other.is_relative_to(store)
 
 
 def unknown_names(site: Site, settings: Settings) -> Problems:
-    """The cultures and sources that these settings select and the site file lacks."""
+    """Yield the cultures and sources that these settings select and the site file lacks."""
     cultures = settings.cultures if isinstance(settings.cultures, list) else []
     if unknown := [name for name in cultures if not site.culture_named(name)]:
         hint = nearest(unknown[0], site.cultures)
@@ -60,7 +61,8 @@ def _as_path(site: Site, location: str) -> PurePath:
 
 
 def _check_paths(site: Site) -> Problems:
-    paths: dict[Place, str | None] = {
+    """Refuse a path such as `~nobody/file` whose `~` could not be expanded."""
+    paths: dict[KeyPath, str | None] = {
         ("store",): site.store,
         ("publish_to",): site.publish_to.to if site.publish_to else None,
         ("robots", "file"): site.robots.file,
@@ -73,10 +75,10 @@ def _check_paths(site: Site) -> Problems:
 
 
 def _check_cultures(site: Site) -> Problems:
-    first: dict[str, str] = {}
+    spellings: dict[str, str] = {}
     for name, entry in site.cultures.items():
-        if first.setdefault(fold(name), name) != name:
-            yield ("cultures", name), f'"{name}" and "{first[fold(name)]}" are the same culture.'
+        if spellings.setdefault(fold(name), name) != name:
+            yield ("cultures", name), f'"{name}" and "{spellings[fold(name)]}" are the same culture.'
         if entry.fallback is None:
             continue
         place = ("cultures", name, "fallback")
@@ -116,6 +118,7 @@ def _check_source(site: Site, name: str, source: Source) -> Problems:
 
 
 def _check_templates(site: Site, name: str, source: Source) -> Problems:
+    """Check that a `path` with a template for each culture gives every culture of the source exactly one."""
     place = ("sources", name, "path")
     covered: set[str] = set()
     for written in source.templates:
@@ -137,7 +140,7 @@ def _check_templates(site: Site, name: str, source: Source) -> Problems:
 
 
 def _check_columns(name: str, source: Source) -> Problems:
-    """A name in `columns` that nothing reads is a misspelling, and its values would be lost in silence."""
+    """Refuse a name in `columns` that nothing reads. It is a misspelling, and its values would be lost in silence."""
     used = [*MEANINGFUL_COLUMNS, *source.placeholders, *source.key, *source.lastmod_from]
     if source.incremental:
         used.append(source.incremental.cursor)

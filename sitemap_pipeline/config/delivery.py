@@ -1,4 +1,4 @@
-"""The parts of a site file that say how its sitemaps reach crawlers, and how its pages are watched."""
+"""These are the parts of a site file that say how its sitemaps reach crawlers, and how its pages are watched."""
 
 import re
 from typing import Annotated, Any
@@ -8,24 +8,25 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from sitemap_pipeline.config.types import OneOrMany, Section, matching
 
 
-def _destination(text: str) -> str:
+def _check_destination(text: str) -> str:
     if re.match(r"s3:|[A-Za-z][A-Za-z0-9+.-]+://", text, re.IGNORECASE) and not re.match(r"s3://[\w.-]+(/|$)", text):
         raise ValueError("must be a folder or s3://bucket/prefix")
     return text
 
 
-def _mirror(value: Any) -> Any:
+def _text_as_mirror(value: Any) -> Any:
+    """Let `publish_to: folder` stand for `publish_to: {to: folder}`."""
     return {"to": value} if isinstance(value, str) else value
 
 
-def _address(text: str) -> str:
+def _check_host_and_port(text: str) -> str:
     found = re.fullmatch(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})", text)
     if not found or not 0 < int(found[1]) < 65_536:
         raise ValueError("must be a host and a port, such as 127.0.0.1:8080")
     return text
 
 
-Destination = Annotated[str, Field(min_length=1), AfterValidator(_destination)]
+Destination = Annotated[str, Field(min_length=1), AfterValidator(_check_destination)]
 IndexName = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}\.xml", "must be a file name such as sitemap_index.xml")
 ]
@@ -65,8 +66,8 @@ class PageChecks(Section):
     """Also request new URLs before a publication, and refuse it if too many fail."""
     max_failed_percent: float = Field(20, ge=0, le=100)
     """The share of a sample that may fail."""
-    connect_to: Annotated[str, AfterValidator(_address)] | None = None
+    connect_to: Annotated[str, AfterValidator(_check_host_and_port)] | None = None
     """A host and port that gets the requests, in place of each URL's own host."""
 
 
-MirrorOrDestination = Annotated[Mirror, BeforeValidator(_mirror, json_schema_input_type=str | Mirror)]
+MirrorOrDestination = Annotated[Mirror, BeforeValidator(_text_as_mirror, json_schema_input_type=str | Mirror)]

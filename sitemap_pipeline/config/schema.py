@@ -1,4 +1,4 @@
-"""The site file's JSON Schema, made from the config types."""
+"""This module makes the site file's JSON Schema from the config types, for editors."""
 
 import json
 from typing import Any
@@ -12,7 +12,7 @@ def site_schema() -> str:
 
 
 def _allowing_variables(node: Any) -> Any:
-    """`${NAME}` may stand for any single value."""
+    """Copy a schema so that `${NAME}` may also stand for each flag, number or choice in it."""
     if isinstance(node, list):
         return [_allowing_variables(item) for item in node]
     if not isinstance(node, dict):

@@ -1,4 +1,7 @@
-"""What an operator may change while the site runs."""
+"""The settings are what an operator may change while the site runs.
+
+The docstring below each field is also its help text in the command line, in Dagster and in the JSON Schema.
+"""
 
 import re
 from typing import Annotated, Any, Literal
@@ -10,10 +13,13 @@ from sitemap_pipeline.config.types import AnyCase, Origin, Section
 
 CULTURE_PRESETS = ("interface", "english", "all")
 SECRET = "indexnow_key"
+"""This is the name of the one setting whose value must not be shown."""
 INDEXNOW_KEY_PATTERN = "[A-Za-z0-9-]{8,128}"
 
 
 def _names_or(*presets: str) -> BeforeValidator:
+    """Make a validator that reads a text as one of these presets, or else as names with commas between them."""
+
     def split(value: Any) -> Any:
         if not isinstance(value, str):
             return value
@@ -24,7 +30,7 @@ def _names_or(*presets: str) -> BeforeValidator:
     return BeforeValidator(split)
 
 
-def _key(key: str) -> str | None:
+def _check_indexnow_key(key: str) -> str | None:
     if key in ("", "off"):
         return None
     if not re.fullmatch(INDEXNOW_KEY_PATTERN, key):
@@ -32,7 +38,7 @@ def _key(key: str) -> str | None:
     return key
 
 
-def _endpoint(url: str) -> str:
+def _check_endpoint(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[@\s]", url):
         raise ValueError("must be an http or https URL with no password")
@@ -81,31 +87,36 @@ class Settings(Section):
     """How many publications can be restored, the current one included."""
     max_drop_percent: float = Field(50, ge=0, le=100)
     """Refuse a set in which a source and culture of 100 URLs or more lost over this share."""
-    indexnow_key: Annotated[str, AfterValidator(_key)] | None = Field(None, repr=False)
+    indexnow_key: Annotated[str, AfterValidator(_check_indexnow_key)] | None = Field(None, repr=False)
     """With a key, changed URLs are submitted to IndexNow after a publication."""
-    indexnow_endpoint: Annotated[str, AfterValidator(_endpoint)] = "https://api.indexnow.org/indexnow"
+    indexnow_endpoint: Annotated[str, AfterValidator(_check_endpoint)] = "https://api.indexnow.org/indexnow"
     """Where changed URLs are submitted."""
 
     def shown(self) -> dict[str, Any]:
-        """The values, safe to print."""
+        """Return the values with the secret one masked, so that they are safe to print."""
         return self.model_dump() | {SECRET: "***" if self.indexnow_key else None}
 
 
 def value_range(name: str) -> str | None:
-    """A numeric setting's range, in words."""
-    bounds = [getattr(limit, "ge", getattr(limit, "le", None)) for limit in Settings.model_fields[name].metadata]
-    return "{:,} to {:,}".format(*bounds) if len(bounds) == 2 else None
+    """Return a numeric setting's range in words, such as `1 to 50,000`. Other settings have none."""
+    constraints = Settings.model_fields[name].metadata
+    lowest = [each.ge for each in constraints if hasattr(each, "ge")]
+    highest = [each.le for each in constraints if hasattr(each, "le")]
+    return f"{lowest[0]:,} to {highest[0]:,}" if lowest and highest else None
 
 
 def describe(name: str) -> str:
+    """Return a setting's help text, with its range if it has one."""
     text = Settings.model_fields[name].description or ""
     return f"{text} Range: {value_range(name)}." if value_range(name) else text
 
 
 def spelled(value: object) -> str:
-    """A value as one would type it."""
+    """Write a setting's value as one would type it."""
     if isinstance(value, list):
         return ",".join(value)
     if isinstance(value, bool):
         return str(value).lower()
-    return "not set" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "not set" if value is None else str(value)

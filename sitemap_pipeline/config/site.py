@@ -1,4 +1,7 @@
-"""A site, as its file describes it."""
+"""`Site` is a site file as validated values. `loading.load_site` makes one.
+
+The docstring below each field is also its description in the JSON Schema.
+"""
 
 import os
 import re
@@ -9,24 +12,26 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
 from sitemap_pipeline.config.delivery import Index, MirrorOrDestination, PageChecks
-from sitemap_pipeline.config.document import Document, Place
 from sitemap_pipeline.config.robots_file import rules_for_googlebot
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.source import Patterns, Source
 from sitemap_pipeline.config.types import AnyCase, OneOrMany, Origin, Section, fold, host_of, matching
+from sitemap_pipeline.config.yaml_file import KeyPath, YamlFile
 
 MAX_CULTURES = 200
 MAX_CODES = 250
 MAX_SOURCES = 200
 
 
-def _prefix(text: str) -> str:
+def _normal_prefix(text: str) -> str:
+    """Give a prefix one slash before it and none after it. An empty prefix stays empty."""
     if re.search(r"[?#\x00-\x1f]|//|(^|/)(\.|%2[eE]){1,2}(/|$)", text) or len(text) > 200:
         raise ValueError("must be a plain path, such as /de or /docs")
     return f"/{text.strip('/')}".rstrip("/")
 
 
-def _by_name(value: Any) -> Any:
+def _cultures_by_name(value: Any) -> Any:
+    """Let `cultures` be a list of names, or a mapping in which a culture has nothing after its name."""
     if isinstance(value, list) and all(isinstance(name, str) for name in value):
         if len(set(value)) < len(value):
             raise ValueError("names a culture twice")
@@ -43,7 +48,7 @@ AbsoluteUrl = Annotated[str, matching(r"https?://[^/\s@]+/[^\x00-\x1f\x7f]*", "m
 class CultureEntry(Section):
     """A language with an optional region, and where its URLs live."""
 
-    prefix: Annotated[str, AfterValidator(_prefix)] | None = None
+    prefix: Annotated[str, AfterValidator(_normal_prefix)] | None = None
     """What stands before each path. Defaults to the culture's name, or to nothing on a host of its own."""
     origin: Origin | None = None
     """A host of its own."""
@@ -71,11 +76,11 @@ class Robots(Section):
 
     @property
     def text(self) -> str | None:
-        """The text of `file` as it was written, or None without that key."""
+        """Return the text of `file` as it was written, or None without that key."""
         return self._text
 
     def with_text(self, text: str) -> "Robots":
-        """A copy that holds the text of `file`, and whose `allow` and `disallow` are its rules for Googlebot."""
+        """Return a copy that holds the text of `file`, and whose `allow` and `disallow` are its rules for Googlebot."""
         rules = rules_for_googlebot(text)
         robots = self.model_copy(update={"allow": rules.allow, "disallow": rules.disallow})
         robots._text = text
@@ -95,7 +100,7 @@ class Site(Section):
     """Host names that count as staging; * stands for any text."""
     databases: dict[str, str] = Field({}, repr=False)
     """SQLAlchemy URLs, by name."""
-    base_path: Annotated[str, AfterValidator(_prefix)] = Field(default_factory=str)
+    base_path: Annotated[str, AfterValidator(_normal_prefix)] = Field(default_factory=str)
     """The path that the whole site lives under, such as /docs. The sitemaps are served below it."""
     trailing_slash: Annotated[Literal["keep", "always", "never"], AnyCase] = "keep"
     """Whether paths end in a slash. A last segment with a file extension, and the bare root, stay as they are."""
@@ -104,7 +109,7 @@ class Site(Section):
     cultures: Annotated[
         dict[CultureName, CultureEntry],
         Field(min_length=1, max_length=MAX_CULTURES),
-        BeforeValidator(_by_name, json_schema_input_type=list[str] | dict[str, CultureEntry | None]),
+        BeforeValidator(_cultures_by_name, json_schema_input_type=list[str] | dict[str, CultureEntry | None]),
     ] = {"en-US": CultureEntry(prefix="")}
     """All that the site can publish. The first is the default culture."""
     sources: dict[LowerName, Source] = Field(min_length=1, max_length=MAX_SOURCES)
@@ -120,40 +125,42 @@ class Site(Section):
     settings: Settings = Settings()
     """Starting values. Saved settings win."""
 
-    _document: Document = PrivateAttr()
+    _yaml_file: YamlFile = PrivateAttr()
 
     @property
     def file(self) -> Path:
-        return self._document.file
+        return self._yaml_file.file
 
     @property
     def identifier(self) -> str:
-        """The name as Dagster can spell it; empty without one."""
+        """Return the name as Dagster can spell it, or an empty text for a site without a name."""
         return (self.name or "").replace("-", "_")
 
     def where(self, *place: str | int) -> str:
-        return self._document.where(place)
+        """Return `file:line` for the value that these keys and list positions lead to, for an error message."""
+        return self._yaml_file.where(place)
 
     def resolve(self, path: str) -> Path:
-        """A path from the site file, where a relative one starts at that file's folder."""
+        """Resolve a path from the site file. A relative one starts at that file's folder."""
         return self.file.parent / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
 
     def database_of(self, source: str) -> str:
+        """Name the database that a SQL source runs on."""
         return self.sources[source].database or next(iter(self.databases))
 
     def database_url(self, name: str) -> str:
-        """Read from the environment only now, so that the public server needs no database password."""
-        place: Place = ("databases", name)
-        return self._document.expand(self.databases[name], place)
+        """Return a database's URL. Its variables are read only now, so that the public app needs no password."""
+        place: KeyPath = ("databases", name)
+        return self._yaml_file.expand(self.databases[name], place)
 
     def culture_named(self, name: str) -> str | None:
-        """The site's own spelling of a culture's name, or None if it has no such culture."""
+        """Return the site's own spelling of a culture's name, or None if it has no such culture."""
         if name in self.cultures:
             return name
         return next((known for known in self.cultures if fold(known) == fold(name)), None)
 
     def fallback_chain(self, culture: str) -> list[str]:
-        """The culture, its fallback, that one's fallback and so on, each once."""
+        """List the culture, its fallback, that one's fallback and so on, each once."""
         chain = [culture]
         while written := self.cultures[chain[-1]].fallback:
             fallback = self.culture_named(written)
@@ -163,6 +170,7 @@ class Site(Section):
         return chain
 
     def enabled_cultures(self, settings: Settings) -> list[str]:
+        """List the cultures that the settings select, in the site file's order."""
         if settings.cultures in ("all", "interface"):
             return [name for name, each in self.cultures.items() if each.interface or settings.cultures == "all"]
         wanted = {"en-us"} if settings.cultures == "english" else set(map(fold, settings.cultures))
@@ -184,6 +192,7 @@ class Site(Section):
         return self.environment.strip().lower() == "production"
 
     def is_staging(self, origin: str) -> bool:
+        """Tell whether an origin counts as staging, by the site's environment or by its host name."""
         return not self.is_production or self.is_staging_host(origin)
 
     def is_staging_host(self, origin: str) -> bool:

@@ -1,4 +1,7 @@
-"""A source, as the site file describes it."""
+"""`Source` is one entry of a site file's `sources`, as validated values.
+
+The docstring below each field is also its description in the JSON Schema.
+"""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -20,16 +23,17 @@ MEANINGFUL_COLUMNS = (
 DEFAULT_TEMPLATE = "default"
 # The two forms of `path`. Pydantic puts these names into the place of an error.
 ONE_TEMPLATE, TEMPLATE_BY_CULTURE = "[one template]", "[a template by culture]"
+# This matches `{name}` and `{+name}`. Its groups are the plus sign, which may be empty, and the name.
 PLACEHOLDER = re.compile(r"\{(\+?)\s*([^{}+\s][^{}]*?)\s*\}")
 
 
-def _pattern(text: str) -> str:
+def _check_pattern(text: str) -> str:
     if not re.fullmatch(r"[/*][^\x00-\x1f\x7f]{0,2046}", text):
         raise ValueError("must be a one-line robots.txt pattern that starts with / or *")
     return text
 
 
-def _template(text: str) -> str:
+def _check_template(text: str) -> str:
     if re.search("[{}]", PLACEHOLDER.sub("", text)):
         raise ValueError("has a brace that is not part of a {column} or {+column}")
     if not re.match(r"/|\{|https?://", text):
@@ -37,7 +41,8 @@ def _template(text: str) -> str:
     return text
 
 
-def _quoted(value: Any) -> Any:
+def _refuse_unquoted_template(value: Any) -> Any:
+    """Catch `path: {slug}`, which YAML reads as a mapping whose key has no value."""
     if isinstance(value, dict) and None in value.values():
         raise ValueError("has a key without a template. Put a template that starts with { in quotes")
     return value
@@ -47,20 +52,20 @@ def _form_of_path(value: Any) -> str:
     return TEMPLATE_BY_CULTURE if isinstance(value, dict) else ONE_TEMPLATE
 
 
-def _zone(name: str) -> str:
+def _normal_zone_name(name: str) -> str:
     zones = {zone.lower(): zone for zone in available_timezones()}
     if name.lower() not in zones:
         raise ValueError("must be a time zone name such as Europe/Berlin")
     return zones[name.lower()]
 
 
-def _known_host(url: str) -> str:
+def _check_host(url: str) -> str:
     if not url.startswith("/"):
         parse_origin("/".join(url.split("/")[:3]))
     return url
 
 
-def _encoding(name: str) -> str:
+def _check_encoding(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError):
@@ -68,14 +73,20 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _page(value: Any) -> Any:
+def _text_as_page(value: Any) -> Any:
+    """Let `/about` in `pages` stand for `{path: /about}`."""
     return {"path": value} if isinstance(value, str) else value
 
 
-PathTemplate = Annotated[str, AfterValidator(_template)]
+PathTemplate = Annotated[str, AfterValidator(_check_template)]
 PathTemplates = Annotated[
     Annotated[PathTemplate, Tag(ONE_TEMPLATE)]
-    | Annotated[dict[str, PathTemplate], Field(min_length=1), BeforeValidator(_quoted), Tag(TEMPLATE_BY_CULTURE)],
+    | Annotated[
+        dict[str, PathTemplate],
+        Field(min_length=1),
+        BeforeValidator(_refuse_unquoted_template),
+        Tag(TEMPLATE_BY_CULTURE),
+    ],
     Discriminator(_form_of_path),
 ]
 ColumnName = Annotated[str, Field(min_length=1)]
@@ -86,9 +97,9 @@ MediaBase = Annotated[
         r"(https?://[^/\s@?#]+|(?=/[^/])|(?=/$))(/[^?#\x00-\x1f\x7f]{0,1000})?",
         "must be a URL such as https://cdn.example.com/media/, or a path such as /media/",
     ),
-    AfterValidator(_known_host),
+    AfterValidator(_check_host),
 ]
-Patterns = Annotated[list[Annotated[str, AfterValidator(_pattern)]], Field(max_length=1000), OneOrMany]
+Patterns = Annotated[list[Annotated[str, AfterValidator(_check_pattern)]], Field(max_length=1000), OneOrMany]
 
 
 class Override(Section):
@@ -146,7 +157,7 @@ class Source(Section):
     """SQL, run read-only."""
     query_file: str | None = None
     """A file that holds the SQL."""
-    pages: list[Annotated[Page, BeforeValidator(_page, json_schema_input_type=str | Page)]] | None = None
+    pages: list[Annotated[Page, BeforeValidator(_text_as_page, json_schema_input_type=str | Page)]] | None = None
     """A list of paths, or of pages with their own values."""
     file: str | None = None
     """An .xml, .txt, .csv or .tsv file, with or without .gz, or a .parquet file."""
@@ -164,7 +175,7 @@ class Source(Section):
     """The column, or columns, that name a page. Defaults to the path."""
     columns: dict[ColumnName, ColumnName] = {}
     """Which of the source's columns holds each value, such as {path: Address, lastmod: Last Modified}."""
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
     """The encoding of a text or XML file that is not UTF-8, such as cp1252."""
     prefixed: bool | None = None
     """Whether rows' paths hold their culture's prefix already."""
@@ -180,7 +191,7 @@ class Source(Section):
     """For rows that have none."""
     priority: Priority | None = None
     """For rows that have none."""
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: Annotated[str, AfterValidator(_normal_zone_name)] = "UTC"
     """The zone of times that have none."""
     date_format: Annotated[str, Field(pattern="%")] | None = None
     """How dates are spelled, such as %d/%m/%Y."""
@@ -210,12 +221,12 @@ class Source(Section):
 
     @property
     def templates(self) -> dict[str, str]:
-        """The path templates, by a culture's name as it was written or by DEFAULT_TEMPLATE. There may be none."""
+        """Map a culture's name as it was written, or DEFAULT_TEMPLATE, to its path template. There may be none."""
         return {DEFAULT_TEMPLATE: self.path} if isinstance(self.path, str) else self.path or {}
 
     @property
     def placeholders(self) -> list[str]:
-        """The columns that the path templates name, as they were written."""
+        """List the columns that the path templates name, as they were written."""
         names = (name for template in self.templates.values() for _, name in PLACEHOLDER.findall(template))
         return list(dict.fromkeys(names))
 

@@ -1,4 +1,4 @@
-"""Value types that the site file and the settings share."""
+"""These are the value types and spellings that the site file and the settings share."""
 
 import ipaddress
 import re
@@ -9,7 +9,7 @@ import idna
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 CHOOSER = "x-default"
-"""The culture of a row or a page that is a language chooser."""
+"""This is the culture of a language chooser: a page that is in no language, and lets the visitor pick one."""
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -23,7 +23,10 @@ class Section(BaseModel):
 
 
 def parse_origin(text: str) -> str:
-    """Scheme, host and port as crawlers compare them: lower case, IDNA 2008, no default port."""
+    """Return scheme, host and port as crawlers compare them: in lower case and IDNA 2008, with no default port.
+
+    Raises ValueError if the text is anything else than an origin.
+    """
     parts = urlsplit(text.strip())
     if parts.scheme not in _DEFAULT_PORTS or not parts.hostname:
         raise ValueError("must be an origin such as https://example.com")
@@ -46,22 +49,22 @@ def _ascii_host(host: str) -> str:
 
 
 def host_of(origin: str) -> str:
-    """The host name of an origin or of a Host header, without its port."""
+    """Return the host name of an origin or of a Host header, without its port."""
     return re.sub(r":\d*$", "", origin.rpartition("//")[2]).lower().removesuffix(".")
 
 
 def fold(culture: str) -> str:
-    """One spelling for `de-DE` and `de_de`."""
+    """Spell a culture's name for comparing, so that `de-DE` and `de_de` are the same."""
     return culture.strip().lower().replace("_", "-")
 
 
 def column_name(heading: str) -> str:
-    """One spelling for `Last Modified` and `last_modified`."""
+    """Spell a column's name for comparing, so that `Last Modified` and `last_modified` are the same."""
     return "_".join(heading.lower().split())
 
 
 def matching(pattern: str, message: str) -> AfterValidator:
-    """A validator that refuses, with this message, any text that the pattern does not match as a whole."""
+    """Make a validator that refuses, with this message, any text that the pattern does not match as a whole."""
 
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):

@@ -1,4 +1,4 @@
-"""Where each culture's URLs live, and what search engines call it."""
+"""This module works out where each culture's URLs live, and what search engines call it."""
 
 import re
 from dataclasses import dataclass
@@ -12,22 +12,25 @@ from sitemap_pipeline.protocol import hreflang, urls
 
 @dataclass(frozen=True)
 class Culture:
-    """A culture as the site file and the settings together place it."""
+    """This is a culture as the site file and the settings together place it. `resolve_cultures` makes them.
+
+    A page's URL is the `origin`, the `prefix` and the page's path: `https://example.com`, `/de` and `/kontakt`.
+    """
 
     name: str
     origin: str
     prefix: str
-    """All that stands between the origin and a page's path, encoded. It starts with `base_path`."""
+    """This is all that stands between the origin and a page's path, encoded. It starts with `base_path`."""
     hreflang: str
     is_default: bool
-    """Whether x-default links name this culture's version of a page that has no language chooser."""
+    """If this is true, x-default links name this culture's version of a page that has no language chooser."""
     more_codes: tuple[str, ...] = ()
-    """The hreflang codes after the first, where one URL stands under several."""
+    """These are the hreflang codes after the first, where one URL stands under several."""
     base_path: str = ""
     fallbacks: tuple[str, ...] = ()
-    """The cultures whose rows and path templates this one uses where it has none, nearest first."""
+    """Where this culture has no row or path template, it uses those of these cultures, nearest first."""
     root_slash: bool = True
-    """Whether the page `/` keeps its slash after the prefix, as in `/de/`."""
+    """If this is true, the page `/` keeps its slash after the prefix, as in `/de/`."""
 
     @property
     def base(self) -> str:
@@ -39,13 +42,13 @@ class Culture:
 
 
 def chooser_culture(canonical_origin: str, base_path: str) -> Culture:
-    """The stand-in culture that lists language choosers: on the canonical host, and with no prefix of its own."""
+    """Make the stand-in culture that lists language choosers. It is on the canonical host, with no prefix."""
     base_path = urls.encode(base_path)
     return Culture(CHOOSER, canonical_origin, base_path, hreflang.DEFAULT, is_default=False, base_path=base_path)
 
 
 def all_hreflang_codes(site: Site) -> dict[str, tuple[str, ...]]:
-    """Each culture's codes, or an error that lists the cultures with one that cannot be used."""
+    """Return each culture's codes. Raises a ConfigError that lists all those which cannot be used."""
     owners: dict[str, str] = {}
     codes: dict[str, tuple[str, ...]] = dict.fromkeys(site.cultures, ())
     problems = []
@@ -71,12 +74,12 @@ def all_hreflang_codes(site: Site) -> dict[str, tuple[str, ...]]:
 
 
 def hreflang_codes(site: Site) -> dict[str, str]:
-    """Each culture's first code."""
+    """Return each culture's first code."""
     return {name: codes[0] for name, codes in all_hreflang_codes(site).items()}
 
 
 def written_prefix(site: Site, name: str) -> str:
-    """The prefix that the site file gives a culture, encoded and without `base_path`."""
+    """Return the prefix that the site file gives a culture, encoded and without `base_path`."""
     entry = site.cultures[name]
     if entry.prefix is not None:
         return urls.encode(entry.prefix)
@@ -84,12 +87,13 @@ def written_prefix(site: Site, name: str) -> str:
 
 
 def subdomain(canonical_origin: str, culture: str) -> str:
+    """Return a culture's origin under `culture_subdomains`, such as https://de-de.example.com."""
     scheme, _, host = canonical_origin.partition("://")
     return f"{scheme}://{fold(culture)}.{host.removeprefix('www.')}"
 
 
 def resolve_cultures(site: Site, settings: Settings) -> dict[str, Culture]:
-    """The enabled cultures, in the site file's order."""
+    """Place the enabled cultures, and return them by name in the site file's order."""
     canonical = settings.canonical_origin
     if canonical is None:
         raise ConfigError(

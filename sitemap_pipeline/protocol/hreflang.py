@@ -1,4 +1,4 @@
-"""Which hreflang codes search engines understand, and how a link is written."""
+"""This module knows which hreflang codes search engines understand, and how a link is written."""
 
 import re
 
@@ -9,11 +9,12 @@ DEFAULT = "x-default"
 LINK_END = '"/>'
 
 _SHAPE = re.compile("([a-z]{2})(?:-([a-z]{4}))?(?:-([a-z]{2}))?")
+# These codes are outdated, or name a country, and are often written for the language beside them.
 _MEANT = {"fil": "tl", "iw": "he", "in": "id", "jp": "ja", "cz": "cs", "dk": "da", "gr": "el", "cn": "zh", "ua": "uk"}
 
 
 def canonical(code: str) -> str | None:
-    """A language, an optional script and an optional region, in their usual case; None if it is not that."""
+    """Return a language, an optional script and an optional region in their usual case, or None for any other code."""
     shape = _SHAPE.fullmatch(fold(code))
     if not shape:
         return None
@@ -24,7 +25,7 @@ def canonical(code: str) -> str | None:
 
 
 def suggest(code: str) -> str | None:
-    """The valid code that was probably meant, such as en-GB for en-UK."""
+    """Return the valid code that was probably meant, such as en-GB for en-UK."""
     language, *rest = fold(code).split("-")
     language = _MEANT.get(language, language)
     rest = ["gb" if part == "uk" else part for part in rest]
@@ -32,16 +33,17 @@ def suggest(code: str) -> str | None:
 
 
 def link_start(code: str) -> str:
+    """Return a link's text up to its URL. LINK_END follows the URL."""
     return f'<xhtml:link rel="alternate" hreflang="{code}" href="'
 
 
 def link_order(code: str) -> tuple[bool, str]:
-    """One order for all links, so that equal sets of alternates are equal text."""
+    """Give the sort key of a link, so that equal sets of alternates are equal text. x-default comes last."""
     return code == DEFAULT, code.lower()
 
 
 def news_language(code: str) -> str:
-    """The code that a news file takes: the bare language, but for the two scripts of Chinese."""
+    """Return the code that a news file takes. It is the bare language, except for the two scripts of Chinese."""
     language, *rest = code.lower().split("-")
     if language != "zh":
         return language

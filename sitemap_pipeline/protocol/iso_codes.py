@@ -1,4 +1,4 @@
-"""The codes that an hreflang value is made of."""
+"""These are the ISO codes that an hreflang value is made of: a language, a script and a region."""
 
 # ISO 639-1
 LANGUAGES = frozenset(

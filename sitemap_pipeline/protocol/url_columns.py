@@ -1,4 +1,7 @@
-"""The URL rules for whole columns. Only rows that a scan flags pay for encoding."""
+"""This module applies the rules of `urls` to whole Polars columns.
+
+Most values need no change, so each function first flags those that might, and does the costly work only on them.
+"""
 
 import re
 import string
@@ -11,11 +14,14 @@ from sitemap_pipeline.protocol import urls, xml
 from sitemap_pipeline.protocol.robots import Ranked, normal
 
 _PIECE_BYTES = 1 << 20
+# More than this, joined into one, could pass the size limit of a regex.
+_REGEXES_AT_ONCE = 50
+# This maps every spelling of an escape to its normal one: `%2f` to `%2F`, and `%41` to `A`.
 _ESCAPES = {f"%{high}{low}": normal(f"%{high}{low}") for high in string.hexdigits for low in string.hexdigits}
 
 
 def where_flagged(values: pl.Series, flagged: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """The values with the flagged ones changed. `change` is given only those."""
+    """Return the values with the flagged ones changed. `change` is given only those."""
     if not flagged.any():
         return values
     if flagged.sum() == len(values):
@@ -24,7 +30,7 @@ def where_flagged(values: pl.Series, flagged: pl.Series, change: Callable[[pl.Se
 
 
 def by_distinct(values: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
-    """Call Python once for each distinct value."""
+    """Convert a column with a Python function, which is called once for each distinct value."""
     distinct = values.drop_nulls().unique()
     converted = pl.Series([convert(value) for value in distinct], dtype=pl.String)
     return values.replace_strict(distinct, converted, default=None, return_dtype=pl.String)
@@ -36,13 +42,14 @@ def encode(values: pl.Series, safe: str) -> pl.Series:
 
 
 def _unsafe(safe: str) -> str:
-    """A regex for one character that may need encoding."""
+    """Return a regex for one character that may need encoding."""
     return f"[^{urls.characters(safe)}]"
 
 
 def _encode_all(values: pl.Series, safe: str) -> pl.Series:
     """Find the few distinct characters that need encoding, and replace them all in one pass."""
     values = where_flagged(values, values.str.contains("%", literal=True), _encode_stray_percent)
+    # Deleting the plain bytes from all values joined leaves just the characters that need encoding.
     plain_bytes = re.sub(_unsafe(safe), "", string.printable).encode() + b"%"
     others = values.str.join().cast(pl.Binary).item().translate(None, plain_bytes).decode()
     escapes = {character: urls.encode(character, safe) for character in set(others)}
@@ -55,7 +62,9 @@ def _encode_stray_percent(values: pl.Series) -> pl.Series:
 
 
 def split(references: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The origin, and the encoded path with its query. The origin is null if absent and empty if invalid."""
+    """Return each URL's origin, and its encoded path with its query. An origin is null if absent, and empty if
+    invalid.
+    """
     references = where_flagged(
         references, references.str.contains("#", literal=True), lambda some: some.str.replace("(?s)#.*", "")
     )
@@ -72,12 +81,12 @@ def split(references: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def comparable(paths: pl.Series) -> pl.Series:
-    """Encoded paths in one spelling of their escapes: in upper case, and none for an unreserved character."""
+    """Give encoded paths one spelling of their escapes: in upper case, and none for an unreserved character."""
     return where_flagged(paths, paths.str.contains("%", literal=True), lambda some: some.str.replace_many(_ESCAPES))
 
 
 def _shared_origin(references: pl.Series) -> str | None:
-    """The origin as written, if all start with the same one and a path. They then need no regex each."""
+    """Return the origin as written, if all start with the same one and a path. They then need no regex each."""
     if references.is_empty() or references.has_nulls():
         return None
     first = re.match(urls.ABSOLUTE, references[0])
@@ -97,24 +106,24 @@ def unescape(values: pl.Series) -> pl.Series:
 
 
 def joined(values: pl.Series, before: str, after: str) -> Iterator[bytes]:
-    """Each value between two texts, in pieces small enough to stay in the processor's cache."""
-    step = 1 + len(values) * _PIECE_BYTES // (int(values.estimated_size()) + len(values) * len(before + after) + 1)
+    """Yield the bytes of each value between two texts, in pieces small enough to stay in the processor's cache."""
+    total_bytes = int(values.estimated_size()) + len(values) * len(before + after)
+    step = 1 + len(values) * _PIECE_BYTES // (total_bytes + 1)
     for first in range(0, len(values), step):
         text = pl.lit(values[first : first + step]).str.join(after + before).cast(pl.Binary)
         yield from (before.encode(), pl.select(text).item(), after.encode())
 
 
 def matches_any(paths: pl.Series, regexes: list[str]) -> pl.Series:
-    """Which paths start with a match of one of these regexes."""
+    """Tell which paths start with a match of one of these regexes."""
     found = pl.repeat(False, len(paths), eager=True)
-    # In groups, to stay under the size limit of one regex.
-    for start in range(0, len(regexes), 50):
-        found |= paths.str.contains(f"^(?:{'|'.join(regexes[start : start + 50])})").fill_null(False)
+    for start in range(0, len(regexes), _REGEXES_AT_ONCE):
+        found |= paths.str.contains(f"^(?:{'|'.join(regexes[start : start + _REGEXES_AT_ONCE])})").fill_null(False)
     return found
 
 
 def disallowed(paths: pl.Series, rules: Ranked) -> pl.Series:
-    """Which paths robots.txt forbids. The weakest rules are applied first, so that stronger ones overrule them."""
+    """Tell which paths robots.txt forbids. The weakest rules are applied first, so that stronger ones overrule them."""
     verdict = pl.repeat(False, len(paths), eager=True)
     for allows, regexes in reversed(rules):
         if not allows:

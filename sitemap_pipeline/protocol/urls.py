@@ -1,4 +1,4 @@
-"""Which characters a URL may hold as they are, and where."""
+"""This module encodes and splits single URLs. `url_columns` does the same for whole columns."""
 
 import re
 from functools import lru_cache
@@ -6,11 +6,13 @@ from urllib.parse import quote
 
 from sitemap_pipeline.config.types import parse_origin
 
-# Beside the unreserved characters, which are never encoded. The percent sign has a rule of its own.
+# Each part of a URL may hold these characters as they are, and also the unreserved ones: letters, digits and -._~
+# A reference is a path together with its query. The percent sign has a rule of its own, in `encode`.
 IN_PATH = "/!$&'()*+,;=:@"
 IN_QUERY_VALUE = "/!$'()*,;:@?"
 IN_REFERENCE = IN_PATH + "?"
 
+# These are regexes, which Python and Polars both read. ABSOLUTE matches the origin at the start of a URL.
 ESCAPE = "%[0-9A-Fa-f]{2}"
 DOT_SEGMENT = r"^[^?]*/(?:\.|%2[eE]){1,2}(?:[/?]|$)"
 ABSOLUTE = r"^((?:[A-Za-z][A-Za-z0-9+.-]*:)?//[^/?#]*)"
@@ -18,7 +20,7 @@ NOT_A_PAGE = r"(?i)^(?:(?:mailto|tel|javascript|data|about|https?):|www\.)"
 
 
 def characters(safe: str) -> str:
-    """The inside of a regex class of the unreserved characters and these."""
+    """Return the inside of a regex class that matches the unreserved characters and these."""
     return "A-Za-z0-9._~\\-" + "".join(f"\\x{ord(character):02x}" for character in safe)
 
 
@@ -29,7 +31,7 @@ def encode(text: str, safe: str = IN_REFERENCE) -> str:
 
 @lru_cache(maxsize=1024)
 def normal_origin(text: str) -> str | None:
-    """`https://host` or `//host` in normal form; None if it is not the origin of a web page."""
+    """Return `https://host` or `//host` in normal form, or None if the text is not the origin of a web page."""
     try:
         return parse_origin(f"https:{text}").removeprefix("https:") if text.startswith("//") else parse_origin(text)
     except ValueError:
@@ -37,7 +39,7 @@ def normal_origin(text: str) -> str | None:
 
 
 def split(url: str) -> tuple[str | None, str]:
-    """The normal origin, if there is a valid one, and the encoded path and query."""
+    """Return a URL's normal origin, if it has a valid one, and its encoded path and query. A fragment is dropped."""
     url = url.strip().partition("#")[0]
     found = re.match(ABSOLUTE, url)
     rest = encode(url[found.end() :] if found else url)

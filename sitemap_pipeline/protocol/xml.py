@@ -1,4 +1,4 @@
-"""The XML around entries, and the one place that escapes text."""
+"""This module has the XML that stands around entries, and is the one place that says how text is escaped."""
 
 import re
 from collections.abc import Iterable
@@ -26,6 +26,7 @@ ENTRY_END = "</url>\n"
 OWN_ORIGIN = "\x01"
 OWN_SCHEME = "\x02"
 
+# This regex matches a character that XML cannot hold, or should not.
 FORBIDDEN = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]"
 
 _FORBIDDEN = re.compile(rf"{FORBIDDEN}|[\ud800-\udfff]")
@@ -33,7 +34,7 @@ _SPECIAL = re.compile(f"[{''.join(ENTITIES)}]")
 
 
 def clean(text: str) -> str:
-    """Text on one line, without the characters that XML cannot hold."""
+    """Put a text on one line, without the characters that XML cannot hold."""
     return " ".join(_FORBIDDEN.sub("", text).split())
 
 
@@ -42,6 +43,7 @@ def escape(text: str) -> str:
 
 
 def element(name: str, text: str, **attributes: str) -> str:
+    """Write one element. Its text and its attributes are escaped here."""
     written = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items()) if attributes else ""
     return f"<{name}{written}>{escape(text)}</{name}>"
 
@@ -51,7 +53,7 @@ def timestamp(seconds: float) -> str:
 
 
 def index(files: Iterable[tuple[str, int | None]]) -> bytes:
-    """An index of URLs, each with the time that its bytes last changed, if that is known."""
+    """Write a sitemap index. Each file is its URL and the Unix time at which its bytes last changed, or None."""
     entries = "".join(
         f"<sitemap>{element('loc', url)}{element('lastmod', timestamp(changed)) if changed else ''}</sitemap>\n"
         for url, changed in files

@@ -1,1 +1,1 @@
-"""What `init` writes: a commented site file, and the demo catalogue."""
+"""This package holds what `init` writes: a commented site file, and the demo with its catalogue."""

@@ -1,6 +1,7 @@
-"""YAML as plain data that remembers its lines.
+"""This module reads a YAML file as plain data, and remembers the line of each value for error messages.
 
-Scalars stay text, and the config types give them their meaning. So the culture `no` is Norwegian, not false.
+It works from the parser's events, so scalars stay text, and the config types give them their meaning. That is why the
+culture `no` is Norwegian, and not false.
 """
 
 import os
@@ -13,7 +14,8 @@ import yaml
 
 from sitemap_pipeline.errors import ConfigError
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
+"""The keys and list positions that lead to a value, such as `("sources", "static", "pages", 0)`, are its place."""
 
 MAX_BYTES = 4 << 20
 MAX_VALUES = 500_000
@@ -23,49 +25,42 @@ _NO_BREAK_SPACE = re.compile("(?:^ *|:|^ *-)\xa0")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
-class Document:
-    """One YAML file. A value's place is the keys and list positions that lead to it."""
+class YamlFile:
+    """This is one YAML file. Call `read` once, and then `where` for the line of any value."""
 
     def __init__(self, file: Path) -> None:
         self.file = file.absolute()
         self._shown = str(file)
-        self._lines: dict[Place, int] = {}
+        self._lines: dict[KeyPath, int] = {}
+        # Each anchor has its value, and how many values that holds. Every alias counts them again.
         self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+        self._value_count = 0
 
     def read(self) -> Any:
+        """Return the file's dicts, lists and texts, with variables filled in. Raises ConfigError if it is not YAML."""
+        data = self._bytes()
         try:
-            with self.file.open("rb") as stream:
-                text = stream.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise ConfigError(
-                f"{self._shown}: {error.strerror}. Name a site file with --site or SITEMAP_SITE, "
-                "or write one with `sitemap-pipeline init`."
-            ) from None
-        if len(text) > MAX_BYTES:
-            raise ConfigError(f"{self._shown} is over {MAX_BYTES >> 20} MiB. Move long page lists to a file source.")
-        events = yaml.parse(text, yaml.CSafeLoader)
-        try:
-            documents = [self._value(next(events), events, ()) for e in events if type(e) is yaml.DocumentStartEvent]
+            documents = self._documents(data)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise ConfigError(
-                f"{self._shown}:{line}: this is not valid YAML: {error.problem}. {_advice(text, line)}"
+                f"{self._shown}:{line}: this is not valid YAML: {error.problem}. {_advice(data, line)}"
             ) from None
         except yaml.YAMLError as error:
             raise ConfigError(f"{self._shown}: {str(error).splitlines()[0]}. Save the file as UTF-8.") from None
-        documents = [document for document in documents if document is not None]
         if len(documents) > 1:
             raise ConfigError(f"{self._shown} holds several YAML documents. Give each site a file of its own.")
         return documents[0] if documents else {}
 
-    def where(self, place: Place) -> str:
-        """`file:line` of a value, or of the nearest one around it."""
+    def where(self, place: KeyPath) -> str:
+        """Return `file:line` for a value, or for the nearest one around it."""
         while place and place not in self._lines:
             place = place[:-1]
         return f"{self._shown}:{self._lines.get(place, 1)}"
 
-    def expand(self, text: str, place: Place) -> str:
+    def expand(self, text: str, place: KeyPath) -> str:
+        """Replace each `${NAME}` and `${NAME:-default}` from the environment. `place` is for the error message."""
+
         def lookup(found: re.Match[str]) -> str:
             name, default = found.groups()
             if default is None and name not in os.environ:
@@ -77,9 +72,32 @@ class Document:
 
         return _VARIABLE.sub(lookup, text)
 
-    def _value(self, event: Any, events: Iterator[Any], place: Place) -> Any:
+    def _bytes(self) -> bytes:
+        try:
+            with self.file.open("rb") as stream:
+                data = stream.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise ConfigError(
+                f"{self._shown}: {error.strerror}. Name a site file with --site or SITEMAP_SITE, "
+                "or write one with `sitemap-pipeline init`."
+            ) from None
+        if len(data) > MAX_BYTES:
+            raise ConfigError(f"{self._shown} is over {MAX_BYTES >> 20} MiB. Move long page lists to a file source.")
+        return data
+
+    def _documents(self, data: bytes) -> list[Any]:
+        """Return the value of each YAML document that is not empty."""
+        documents = []
+        events = yaml.parse(data, yaml.CSafeLoader)
+        for event in events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                documents.append(self._value(next(events), events, ()))
+        return [document for document in documents if document is not None]
+
+    def _value(self, event: Any, events: Iterator[Any], place: KeyPath) -> Any:
+        """Build the value that starts with this event, taking the events inside it from `events`."""
         self._lines.setdefault(place, event.start_mark.line + 1)
-        before = self._values
+        before = self._value_count
         value: Any
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -95,17 +113,18 @@ class Document:
         else:
             value = self._mapping(events, place)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._values - before
+            self._anchors[event.anchor] = value, self._value_count - before
         return value
 
-    def _scalar(self, event: yaml.ScalarEvent, place: Place) -> str | None:
+    def _scalar(self, event: yaml.ScalarEvent, place: KeyPath) -> str | None:
         if not event.style and event.value in ("", "~", "null", "Null", "NULL"):
             return None
         if "\0" in event.value:
             raise ConfigError(f"{self.where(place)}: this value holds a NUL character. Put it in single quotes.")
+        # A database's URL is expanded only when it is used, so that the public app needs no password.
         return event.value if place[:1] == ("databases",) else self.expand(event.value, place)
 
-    def _mapping(self, events: Iterator[Any], place: Place) -> dict[str, Any]:
+    def _mapping(self, events: Iterator[Any], place: KeyPath) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for key in _children(events):
             line = key.start_mark.line + 1
@@ -122,16 +141,17 @@ class Document:
             return {**mapping.pop("<<"), **mapping}
         return mapping
 
-    def _count(self, values: int, place: Place) -> None:
-        self._values += values
-        if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
+    def _count(self, values: int, place: KeyPath) -> None:
+        """Count values towards the limits, which keep a few nested aliases from filling the memory."""
+        self._value_count += values
+        if self._value_count > MAX_VALUES or len(place) > MAX_DEPTH:
             raise ConfigError(
                 f"{self.where(place)}: a site file may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep."
             )
 
 
 def _advice(data: bytes, line: int) -> str:
-    """What to do about a syntax error. Text that was pasted from a web page has causes of its own."""
+    """Say what to do about a syntax error. Text that was pasted from a web page has causes of its own."""
     lines = data.decode(errors="replace").splitlines()
     if any(each.lstrip("\ufeff ").startswith("```") for each in lines[:line]):
         return "Delete the lines that start with ```."
@@ -142,5 +162,6 @@ def _advice(data: bytes, line: int) -> str:
 
 
 def _children(events: Iterator[Any]) -> Iterator[Any]:
+    """Yield the first event of each item, until the list or mapping ends. The caller takes the item's other events."""
     while not isinstance(event := next(events), yaml.CollectionEndEvent):
         yield event

@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import dagster as dg
 import httpx
 
 from sitemap_pipeline_tests.support.services import COMMAND, free_port, running, wait_for
@@ -81,13 +82,22 @@ def dagster_services(site_file, **variables):
     home = subprocess.run(
         [*COMMAND, "home"], env=environment, check=True, capture_output=True, text=True
     ).stdout.strip()
-    with services_in(home, environment) as ui:
+    with _services(home, environment) as ui:
         yield ui
 
 
 @contextmanager
-def services_in(home, environment=os.environ):
-    """For a Dagster home that holds a workspace.yaml."""
+def services_in(home):
+    """For a Dagster home of someone else's, which holds a workspace.yaml."""
+    # On new SQLite files, the daemon and the webserver would race to create the tables.
+    with dg.DagsterInstance.local_temp(str(home)) as instance:
+        instance.get_asset_keys()
+    with _services(home, os.environ) as ui:
+        yield ui
+
+
+@contextmanager
+def _services(home, environment):
     options, port = {"env": environment | {"DAGSTER_HOME": str(home)}, "cwd": home}, free_port()
     with ExitStack() as stack:
         daemon = stack.enter_context(running([BIN / "dagster-daemon", "run"], **options))

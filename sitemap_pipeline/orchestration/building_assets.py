@@ -173,7 +173,11 @@ def _pages_spec(names: DagsterNames, options: AssetOptions, source: str) -> dg.A
         kinds={"pages", "yaml" if kind == "pages" else kind},
     )
     condition = options.automation_condition
-    if condition and not _upstream_of(entry) and any(map(_upstream_of, names.site.sources.values())):
+    if condition and _upstream_of(entry):
+        # Dagster takes an upstream change for handled once the asset is materialized, even from a read made before it.
+        handled = dg.AutomationCondition.newly_requested() | dg.AutomationCondition.initial_evaluation()
+        condition = condition.replace("handled", handled.with_label("handled"))
+    elif condition and any(map(_upstream_of, names.site.sources.values())):
         # By itself this source would start the first run before the others' assets exist. That run reads it anyway.
         condition = condition & ~dg.AutomationCondition.missing()
     return spec.replace_attributes(automation_condition=condition).with_io_manager_key(names.io_manager)

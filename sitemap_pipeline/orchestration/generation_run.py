@@ -131,8 +131,11 @@ class GenerationRun:
     def _finish(self, context: dg.AssetExecutionContext) -> None:
         if not self.reporter.has_outcome():
             self.reporter.succeed("succeeded")
-            published = self.names.published.to_user_string()
-            self.reporter.warn(f"This run published nothing, because it does not include {published}. {self._remedy}")
+            if self.scope.leaves_gate_to_its_backfill:
+                self.reporter.warn("A later run of this backfill validates and publishes.")
+            else:
+                asset = self.names.published.to_user_string()
+                self.reporter.warn(f"This run published nothing, because it does not include {asset}. {self._remedy}")
         self.end(context)
 
     def _fail(self, context: dg.AssetExecutionContext, stage: str, message: str) -> Exception:

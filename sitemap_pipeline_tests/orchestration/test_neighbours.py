@@ -13,6 +13,7 @@ from sitemap_pipeline.errors import ConfigError, SitemapError
 from sitemap_pipeline.orchestration.cancelling import cancel_generations
 from sitemap_pipeline.orchestration.history import RunStatus
 from sitemap_pipeline.orchestration.lasting_store import demand_lasting_store
+from sitemap_pipeline_tests.support.in_dagster import range_tags
 from sitemap_pipeline_tests.support.services import ROOT
 from sitemap_pipeline_tests.support.shop import EN_DE, Shop
 
@@ -132,3 +133,34 @@ def test_the_manuals_alert_tells_why_a_run_failed(shop, dagster, monkeypatch, ca
     context = dg.build_run_status_sensor_context("sitemap_failed", event, dagster.instance, run).for_run_failure()
     definitions.resolve_sensor_def("sitemap_failed")(context)
     assert re.search("A sitemap run failed: .*no such table: missing", "".join(capfd.readouterr()))
+
+
+def test_an_upstream_that_lands_after_a_runs_read_leads_to_another_run(shop, dagster):
+    def requested():
+        cursor = ticks[-1].cursor if ticks else None
+        ticks.append(dg.evaluate_automation_conditions(definitions, dagster.instance, cursor=cursor))
+        return ticks[-1].get_num_requested(dg.AssetKey("published_sitemap"))
+
+    def upstream_lands():
+        dagster.instance.report_runless_asset_event(dg.AssetMaterialization(orders.key))
+
+    ticks = []
+    sitemap = build_definitions(
+        shop.site({"deps": ["orders"]}).ids([1]).file, automation_condition=dg.AutomationCondition.eager()
+    )
+    definitions = dg.Definitions.merge(dg.Definitions(assets=[orders]), sitemap)
+    dagster.site.sync_partitions()
+    assert requested() == 0
+    upstream_lands()
+    assert (requested(), requested()) == (1, 0)
+    # The run that was requested has read its rows by now, and a tick sees it still going.
+    running = dagster.instance.create_run_for_job(
+        definitions.resolve_job_def("generate_sitemap"),
+        status=RunStatus.STARTED,
+        tags=range_tags(*dagster.site.partitions() * 2),
+    )
+    upstream_lands()
+    during = requested()
+    dagster.instance.report_run_canceled(running)
+    dagster.materialize()
+    assert (during, requested(), requested()) == (0, 1, 0)

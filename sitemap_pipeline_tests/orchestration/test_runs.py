@@ -98,7 +98,7 @@ def test_a_backfill_that_dagster_splits_by_source_publishes_all_of_its_reads_onc
     shop.ids([9]) and dagster.materialize("pages/other", "pages/third")
     tags = {"dagster/backfill": "split"}
     shop.ids([2])
-    assert dagster.materialize("pages/items", "chunks/items", tags=tags).status == "succeeded"
+    assert dagster.materialize("pages/items", "chunks/items", tags=tags).message.startswith("A later run")
     assert "A later run of this backfill" in dagster.shown("chunks/items")["Note"]
     shop.ids([3])
     assert dagster.materialize("pages/other", "chunks/other", *RELEASE, tags=tags).status == "published"

@@ -21,6 +21,8 @@ class SitemapScaffolder(dg.Scaffolder[Any]):
         write_starter(folder, demo=False)
         # The default store lies in this folder, among the project's source files.
         with (folder / ".gitignore").open("a") as ignored:
+            if ignored.tell() > 0:
+                ignored.write("\n")  # The file's last line may have no end.
             ignored.write(f"{OWN_FOLDER}/\n")
         dg.scaffold_component(request, {"site_file": DEFAULT_FILE.name})
 

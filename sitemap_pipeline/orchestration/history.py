@@ -35,7 +35,9 @@ IDLE_TAG = ".dagster/sitemap_idle"
 RunStatus = dg.DagsterRunStatus
 ACTIVE = [RunStatus.QUEUED, RunStatus.STARTING, RunStatus.STARTED, RunStatus.CANCELING]
 FINISHED = [RunStatus.SUCCESS, RunStatus.FAILURE, RunStatus.CANCELED]
+UNSUCCESSFUL = [RunStatus.FAILURE, RunStatus.CANCELED]
 
+_TRIGGERS_BUT_REFRESH = ["manual", "backfill", "retry", "restore", "scheduled", "automation", "sensor"]
 _CLEARED = "_cleared"
 _STATUS_WORDS = {
     RunStatus.QUEUED: "queued",
@@ -120,6 +122,12 @@ class HistoryRow:
             duration=round(ended - record.start_time, 2) if record.start_time else 0,
         )
 
+    @property
+    def is_notable(self) -> bool:
+        """Whether the run has an outcome, and is more than a refresh that found nothing."""
+        is_idle = self.trigger == "refresh" and self.status == "unchanged"
+        return self.status not in ("queued", "running") and not is_idle
+
     def cells(self) -> dict[str, str | int]:
         """Return the row as a table shows it, by column."""
         return {
@@ -174,6 +182,25 @@ class GenerationHistory:
     def rows(self, limit: int | None = None) -> list[HistoryRow]:
         runs = dg.RunsFilter(tags={HISTORY_TAG: self.names.tag_value})
         return [HistoryRow.of(record) for record in self.instance.get_run_records(runs, limit=limit)]
+
+    def notable_rows(self, limit: int) -> list[HistoryRow]:
+        """Return the newest rows that have an outcome, without the refreshes that found nothing.
+
+        There can be any number of those, and a run filter cannot leave them out. So each other kind is asked for.
+        """
+        in_history = {HISTORY_TAG: self.names.tag_value}
+        filters = [
+            dg.RunsFilter(tags=in_history),
+            dg.RunsFilter(tags={**in_history, TRIGGER_TAG: _TRIGGERS_BUT_REFRESH}),
+            dg.RunsFilter(tags={**in_history, STATUS_TAG: "published"}),
+            dg.RunsFilter(tags=in_history, statuses=UNSUCCESSFUL),
+        ]
+        records = {}
+        for runs_filter in filters:
+            for record in self.instance.get_run_records(runs_filter, limit=limit):
+                records[record.storage_id] = record
+        rows = [HistoryRow.of(records[storage_id]) for storage_id in sorted(records, reverse=True)]
+        return [row for row in rows if row.is_notable][:limit]
 
     def row(self, run_id: str) -> HistoryRow:
         return HistoryRow.of(self.instance.get_run_records(dg.RunsFilter(run_ids=[run_id]))[0])

@@ -40,7 +40,7 @@ def published_overview(site_instance: SiteInstance) -> Metadata:
 
 def history_event(site_instance: SiteInstance) -> dg.AssetMaterialization:
     """Make the table of the newest runs that have an outcome. Refreshes that found nothing would crowd them out."""
-    rows = [row for row in site_instance.history.rows(4 * HISTORY_ROWS) if _is_worth_a_row(row)][:HISTORY_ROWS]
+    rows = site_instance.history.notable_rows(HISTORY_ROWS)
     runs_filter = quote(f"tag:{HISTORY_TAG}={site_instance.names.tag_value}", safe="")
     metadata: Metadata = {
         # The UI opens Markdown in a wide dialog, and would squeeze a table value into a narrow column.
@@ -158,10 +158,6 @@ def _changes_sentence(entry: LogEntry | None) -> str:
     if entry.changes is None:
         return "Not counted. `sitemap-pipeline diff` lists it."
     return f"{entry.changes.added:,} added, {entry.changes.removed:,} removed, {entry.changes.changed:,} changed."
-
-
-def _is_worth_a_row(row: HistoryRow) -> bool:
-    return row.status not in ("queued", "running") and (row.trigger, row.status) != ("refresh", "unchanged")
 
 
 def _history_table(rows: list[HistoryRow]) -> str:

@@ -69,10 +69,17 @@ class RunReporter:
         self.tag({STATUS_TAG: status, STAGE_TAG: "done"})
 
     def fail(self, stage: str, message: str) -> None:
-        if self.has_outcome():
+        """Report that a step failed. If the run has an outcome already, only its message changes."""
+        tags = self.tags()
+        if not tags.get(STATUS_TAG):
+            self.tag({STATUS_TAG: "failed", STAGE_TAG: stage} | message_tag(message))
+        elif tags[STATUS_TAG] == "failed":
             self.warn(message)
         else:
-            self.tag({STATUS_TAG: "failed", STAGE_TAG: stage} | message_tag(message))
+            if self.log:
+                self.log.warning(message)
+            # The failure goes before the warnings, because a long message is cut at its end.
+            self.tag(message_tag(f"{message} {tags.get(MESSAGE_TAG, '')}".strip()))
 
     def cancel(self, reason: str) -> None:
         """Have the run end as cancelled, once its step has raised an interrupt."""

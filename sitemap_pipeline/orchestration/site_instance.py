@@ -67,6 +67,10 @@ class SiteInstance:
         if lease.released:
             return None
         run = self.instance.get_run_by_id(lease.run_id)
+        # Run monitoring fails any run that its launcher does not know, but a command's run goes on all the same.
+        goes_on = run and run.is_failure and run.remote_job_origin is None and not lease.stepwise
+        if goes_on and lock.is_live(lease):
+            return lease.run_id
         if run and run.is_finished:
             lock.release(run.run_id)
             return None

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from sitemap_pipeline.orchestration.site_instance import SiteInstance
     from sitemap_pipeline.publication.site_store import SiteStore
 
-_FOUND = "Defaults to SITEMAP_SITE, then to sitemap.yaml in the current folder."
+_DEFAULT_HELP = "Defaults to SITEMAP_SITE, then to sitemap.yaml in the current folder."
 
-SiteFile = Annotated[list[Path] | None, typer.Option("--site", metavar="FILE", help=f"The site file. {_FOUND}")]
+SiteFile = Annotated[list[Path] | None, typer.Option("--site", metavar="FILE", help=f"The site file. {_DEFAULT_HELP}")]
 SiteFiles = Annotated[
-    list[Path] | None, typer.Option("--site", metavar="FILE", help=f"Repeat it for several. {_FOUND}")
+    list[Path] | None, typer.Option("--site", metavar="FILE", help=f"Repeat it for several. {_DEFAULT_HELP}")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
 AllowDrop = Annotated[bool, typer.Option("--allow-drop", help="Accept a large loss of URLs, for this run only.")]

@@ -37,8 +37,10 @@ def generate(
     site_instance = site_instance_of(site)
     from sitemap_pipeline.orchestration.launching import GenerationRequest
 
-    request = GenerationRequest(source or (), culture or (), allow_drop, dry_run, changes_only)
-    _run(site_instance, request, as_json=as_json)
+    request = GenerationRequest(
+        sources=source or (), cultures=culture or (), allow_drop=allow_drop, dry_run=dry_run, changes_only=changes_only
+    )
+    _generate_and_report(site_instance, request, as_json=as_json)
 
 
 @app.command()
@@ -54,7 +56,7 @@ def retry(
     site_instance = site_instance_of(site)
     from sitemap_pipeline.orchestration.launching import request_to_retry
 
-    _run(site_instance, request_to_retry(site_instance, run, allow_drop=allow_drop), as_json=as_json)
+    _generate_and_report(site_instance, request_to_retry(site_instance, run, allow_drop=allow_drop), as_json=as_json)
 
 
 @app.command()
@@ -69,7 +71,7 @@ def cancel(site: SiteFile = None, as_json: AsJson = False) -> None:
     report({"cancelled": cancelled, "message": message}, lambda _: say(message), as_json=as_json)
 
 
-def _run(site_instance: "SiteInstance", request: "GenerationRequest", *, as_json: bool) -> None:
+def _generate_and_report(site_instance: "SiteInstance", request: "GenerationRequest", *, as_json: bool) -> None:
     from sitemap_pipeline.inspection.diff import diff_of_candidate
     from sitemap_pipeline.orchestration import launching
 
@@ -82,8 +84,10 @@ def _run(site_instance: "SiteInstance", request: "GenerationRequest", *, as_json
         if candidate:
             difference = diff_of_candidate(site_instance.site_store, candidate.manifest, limit=DRY_RUN_URLS)
         result["changes"] = difference["counts"] if difference else None
-    report(result, lambda _: _show(site_instance, row, candidate, difference, succeeded=succeeded), as_json=as_json)
-    # A step after the flip can fail too, as the mirror's does when its bucket is down.
+    report(
+        result, lambda _: _show_outcome(site_instance, row, candidate, difference, succeeded=succeeded), as_json=as_json
+    )
+    # A step after publishing can fail too, as the mirror's does when its bucket is down.
     if succeeded and not launching.has_failed(site_instance, row.run_id):
         if row.message:
             warn(f"{'Note' if request.dry_run else 'Warning'}: {row.message}")
@@ -94,7 +98,7 @@ def _run(site_instance: "SiteInstance", request: "GenerationRequest", *, as_json
     raise typer.Exit(1)
 
 
-def _show(
+def _show_outcome(
     site_instance: "SiteInstance",
     row: "HistoryRow",
     candidate: "CandidateRef | None",

@@ -17,7 +17,7 @@ app = typer.Typer(help="Show or change the saved settings.", no_args_is_help=Tru
 @app.command()
 def show(site: SiteFile = None, as_json: AsJson = False) -> None:
     """Show every setting, and where its value comes from."""
-    _report(site_store_of(site), [], as_json=as_json)
+    _show_settings(site_store_of(site), [], as_json=as_json)
 
 
 @app.command("set")
@@ -32,7 +32,7 @@ def save(
         raise ConfigError("Give each setting once, as NAME=VALUE, such as urls_per_file=10000.")
     site_store = site_store_of(site)
     site_store.settings.save(values)
-    _follow_save(site_store, list(values), as_json=as_json)
+    _finish_saving(site_store, list(values), as_json=as_json)
 
 
 @app.command()
@@ -42,13 +42,13 @@ def reset(
     """Put settings back to the site file's values."""
     site_store = site_store_of(site)
     site_store.settings.save({}, reset=names)
-    _follow_save(site_store, names, as_json=as_json)
+    _finish_saving(site_store, names, as_json=as_json)
 
 
-def _follow_save(site_store: "SiteStore", names: list[str], *, as_json: bool) -> None:
+def _finish_saving(site_store: "SiteStore", names: list[str], *, as_json: bool) -> None:
     if site_store.site.publish_to:
         _update_mirror(site_store)
-    _report(site_store, names, as_json=as_json)
+    _show_settings(site_store, names, as_json=as_json)
     if "interval_minutes" in names:
         warn("Note: in Dagster, the freshness policy follows the new interval once you press Reload definitions.")
 
@@ -64,7 +64,7 @@ def _update_mirror(site_store: "SiteStore") -> None:
         ) from None
 
 
-def _report(site_store: "SiteStore", only: list[str], *, as_json: bool) -> None:
+def _show_settings(site_store: "SiteStore", only: list[str], *, as_json: bool) -> None:
     from sitemap_pipeline.config.settings import spelled
 
     settings, saved = site_store.settings.read()

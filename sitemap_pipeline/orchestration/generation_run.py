@@ -1,6 +1,11 @@
-"""What every step of a generation does around its own work, inside a Dagster run.
+"""GenerationRun does what every step of a generation needs around its own work, inside a Dagster run.
 
-It takes the run's turn, reports the stage, and turns an expected error into a failure that says only its message.
+It takes the site's lock, reports the stage, and turns an expected error into a failure that says only its message.
+A step uses it like this:
+
+    generation = generation_of(context, names)
+    with generation.step(context, "validating", gives=names.validated) as run:
+        verdict = releasing.check_set(run, candidate, allow_drop=False)
 """
 
 from collections.abc import Iterator, Sequence

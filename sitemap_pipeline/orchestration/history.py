@@ -23,7 +23,7 @@ STATUS_TAG = "sitemap/status"
 MESSAGE_TAG = "sitemap/message"
 # Run filters cannot negate, so a run is in the history while this tag names its site.
 HISTORY_TAG = "sitemap/history"
-# The UI does not show tags that start like the rest.
+# The UI hides the tags that start with .dagster/. The first is on every run of the site, the second on generations.
 SITE_TAG = ".dagster/sitemap_site"
 GENERATION_TAG = ".dagster/sitemap_generation"
 COUNTS_TAG = ".dagster/sitemap_counts"
@@ -156,6 +156,7 @@ def automatic_trigger(run: dg.DagsterRun) -> str | None:
 
 
 def message_tag(message: str) -> dict[str, str]:
+    """Make the tag that holds a run's message. A message that is too long is cut at its end."""
     return {MESSAGE_TAG: message.encode()[:_MESSAGE_BYTES].decode(errors="ignore")}
 
 
@@ -165,6 +166,8 @@ def generation_tags(names: DagsterNames) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class GenerationHistory:
+    """Finds and marks one site's runs in a Dagster instance, by their tags."""
+
     instance: dg.DagsterInstance
     names: DagsterNames
 

@@ -1,4 +1,4 @@
-"""Keep Ctrl-C out of Dagster's storage calls."""
+"""This keeps Ctrl-C out of Dagster's storage calls."""
 
 import signal
 import threading
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferring_interrupts() -> Iterator[None]:
-    """Inside SQLAlchemy's clean-up an interrupt is printed as a traceback, and may be lost."""
+    """Hold back Ctrl-C until the block ends. SQLAlchemy's clean-up would print it as a traceback, or lose it."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -1,4 +1,7 @@
-"""What an operator does beside generating: save settings, restore, clear the history, and keep house."""
+"""These are an operator's jobs beside generating: save settings, restore, clear the history, and keep house.
+
+Each job has a single op, which calls one of the actions below. The UI shows an action's docstring as the description.
+"""
 
 import secrets
 from collections.abc import Callable
@@ -187,9 +190,9 @@ def _perform(context: dg.OpExecutionContext, site_instance: SiteInstance, action
 
 
 def _settings_fields(names: DagsterNames) -> dict[str, dg.Field]:
-    """All are optional and have no default, since a default would go stale and overwrite what someone else saved."""
-    plain: dict[object, Any] = {bool: bool, int: int, float: float}
-    types = {name: plain.get(field.annotation, str) for name, field in Settings.model_fields.items()}
+    """Make the config of save_settings. No field has a default, which would overwrite what someone else saved."""
+    plain_types: dict[object, Any] = {bool: bool, int: int, float: float}
+    types = {name: plain_types.get(field.annotation, str) for name, field in Settings.model_fields.items()}
     types |= dict.fromkeys(("cultures", "sources"), dg.ScalarUnion(str, [str]))
     fields = {name: dg.Field(kind, description=describe(name), is_required=False) for name, kind in types.items()}
     # Dagster keeps run config for all to see, so a key is never typed here.

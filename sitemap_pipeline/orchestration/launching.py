@@ -40,6 +40,7 @@ class GenerationRequest:
 def generate(
     site_instance: SiteInstance, request: GenerationRequest | None = None, listener: Progress = lambda text: None
 ) -> HistoryRow:
+    """Run a generation to its end, and return its row of the history. `listener` hears of its progress."""
     request = request or GenerationRequest()
     site_store, names, instance = site_instance.site_store, site_instance.names, site_instance.instance
     cultures = check_ready(site_store, request.sources, request.cultures)
@@ -102,9 +103,8 @@ def request_to_retry(site_instance: SiteInstance, run_id: str | None, *, allow_d
             raise SitemapError("No run has failed or been cancelled. Use `sitemap-pipeline generate`.")
     names, site = site_instance.names, site_instance.site_store.site
     sources = [source for source in site.sources if names.pages(source) in (run.asset_selection or ())]
-    cultures = site_instance.partitions_of(run) or _config_of(run, "resources", names.generation_resource).get(
-        "cultures"
-    )
+    configured_cultures = _config_of(run, "resources", names.generation_resource).get("cultures")
+    cultures = site_instance.partitions_of(run) or configured_cultures
     return GenerationRequest(
         sources=[] if sources == list(site.sources) else sources,
         cultures=[] if not cultures or cultures == site_instance.partitions() else cultures,
@@ -115,6 +115,7 @@ def request_to_retry(site_instance: SiteInstance, run_id: str | None, *, allow_d
 
 
 def has_failed(site_instance: SiteInstance, run_id: str) -> bool:
+    """Tell whether any step of a run failed, even one that came after the run had published."""
     run = site_instance.instance.get_run_by_id(run_id)
     return run is None or run.is_failure
 

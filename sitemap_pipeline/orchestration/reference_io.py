@@ -20,7 +20,7 @@ _KINDS: dict[str, type[Reference]] = {kind.__name__: kind for kind in (ReadRef, 
 
 @dataclass(frozen=True)
 class Recorded:
-    """What a step receives from one upstream asset."""
+    """These are the references that Dagster has recorded for one asset. A step receives them as its input."""
 
     references: list[Reference]
     """A pages asset can give several, when its cultures were read by different runs."""

@@ -1,4 +1,8 @@
-"""The second half of the chain: `validated_sitemap` is the gate, and `published_sitemap` the flip."""
+"""These are the two assets that release a set of files once it is built.
+
+`validated_sitemap` is the gate: it checks the stored files, and gives a receipt if they pass. `published_sitemap`
+takes that receipt, and moves the site's pointer to the set.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Keeps a run's row of the history true while the run goes on, and notices when the run is told to stop."""
+"""A RunReporter keeps a run's row of the history true, and notices when the run is told to stop."""
 
 import time
 from collections.abc import Mapping
@@ -24,6 +24,7 @@ class RunReporter:
         self._instance = instance
         self._run = run
         self._listener = listener
+        self._is_in_command = listener is not None
         self._polled_at = self._logged_at = time.monotonic()
 
     @deferring_interrupts()
@@ -91,7 +92,7 @@ class RunReporter:
         stored = self._stored_run()
         if stored is None:
             return
-        is_ctrl_c = stored.status == RunStatus.STARTED and self._listener is not None
+        is_ctrl_c = stored.status == RunStatus.STARTED and self._is_in_command
         if is_ctrl_c:
             self._instance.report_run_canceling(stored, "The run was interrupted.")
         if (is_ctrl_c or stored.status in _STOPPING) and not stored.tags.get(STATUS_TAG):
@@ -108,7 +109,7 @@ class RunReporter:
 
     def _is_told_to_stop(self, stored: dg.DagsterRun) -> bool:
         # Run monitoring fails any run that its launcher does not know, although a command's run is plainly alive.
-        return stored.status in _STOPPING or (stored.status == RunStatus.FAILURE and self._listener is None)
+        return stored.status in _STOPPING or (stored.status == RunStatus.FAILURE and not self._is_in_command)
 
     @deferring_interrupts()
     def _stored_run(self) -> dg.DagsterRun | None:

@@ -95,6 +95,7 @@ class RunScope:
 
         Only this process's copy of the run gets it, so a re-execution again means all the cultures of its own day. A
         range cannot have gaps, so it ends at the first one, and the cultures after that go into `beyond_range`.
+        With the partitions en, de, fr and nl, a run of en, de and nl has the range en to de, and nl lies beyond.
         """
         if self._launched_with is not None:
             return
@@ -107,9 +108,8 @@ class RunScope:
         if not chosen:
             self.cultures = None if wanted is None else []
             return
-        self.in_range = in_range = list(
-            takewhile(lambda culture: culture in chosen, partitions[partitions.index(chosen[0]) :])
-        )
-        self.beyond_range = chosen[len(in_range) :]
+        from_first_chosen = partitions[partitions.index(chosen[0]) :]
+        self.in_range = list(takewhile(lambda culture: culture in chosen, from_first_chosen))
+        self.beyond_range = chosen[len(self.in_range) :]
         assert isinstance(self._run.tags, dict)
-        self._run.tags.update({RANGE_START_TAG: in_range[0], RANGE_END_TAG: in_range[-1]})
+        self._run.tags.update({RANGE_START_TAG: self.in_range[0], RANGE_END_TAG: self.in_range[-1]})

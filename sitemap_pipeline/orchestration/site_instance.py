@@ -15,14 +15,20 @@ from sitemap_pipeline.watching.new_pages import PAGES_ANSWER
 RANGE_START_TAG = "dagster/asset_partition_range_start"
 RANGE_END_TAG = "dagster/asset_partition_range_end"
 ASSET_JOB = "__ASSET_JOB"
-# A run that holds no lock is taken to be on its way for this long after its last event, and for dead after the next.
-EXPECTED_SECONDS = 120
-SILENT_SECONDS = 3600
+# A run that holds no lock counts as active for this long after its last event.
+ACTIVE_WITHOUT_LOCK_SECONDS = 120
+# Such a run counts as dead once it has had no event for this long.
+DEAD_WITHOUT_LOCK_SECONDS = 3600
 DIED = "The run's process died before it finished. The published set is whole; start another run."
 
 
 @dataclass(frozen=True)
 class SiteInstance:
+    """A site's store together with a Dagster instance. Commands, jobs and steps ask it about the site's runs.
+
+    Asking which run is active has an effect: a run that is found dead is failed, and its lock is freed.
+    """
+
     site_store: SiteStore
     instance: dg.DagsterInstance
 
@@ -56,7 +62,10 @@ class SiteInstance:
         if holder := self.lock_holder():
             return holder
         for record in self.unfinished_generations():
-            if record.dagster_run.status == RunStatus.QUEUED or self._silence(record) < EXPECTED_SECONDS:
+            if (
+                record.dagster_run.status == RunStatus.QUEUED
+                or self._seconds_silent(record) < ACTIVE_WITHOUT_LOCK_SECONDS
+            ):
                 return record.dagster_run.run_id
         return None
 
@@ -75,7 +84,7 @@ class SiteInstance:
             lock.release(run.run_id)
             return None
         if run and lock.is_abandoned(lease) and self.is_own(run):
-            self._fail(run)
+            self._fail_as_dead(run)
         return lease.run_id if lock.is_live(lease) else None
 
     def fail_dead_runs(self) -> None:
@@ -84,8 +93,8 @@ class SiteInstance:
         started = [RunStatus.NOT_STARTED, RunStatus.STARTING, RunStatus.STARTED, RunStatus.CANCELING]
         for record in self.instance.get_run_records(dg.RunsFilter(statuses=started)):
             run = record.dagster_run
-            if run.run_id != holder and self.is_own(run) and self._silence(record) > SILENT_SECONDS:
-                self._fail(run)
+            if run.run_id != holder and self.is_own(run) and self._seconds_silent(record) > DEAD_WITHOUT_LOCK_SECONDS:
+                self._fail_as_dead(run)
 
     def decision(self, *, active: str | None) -> Decision:
         """Say whether an automatic run is due, and if not, when. Dagster's switch and the setting must both be on."""
@@ -139,11 +148,11 @@ class SiteInstance:
             return None
         return Decision(False, f"Scheduled generation is off, because the schedule {name} is stopped in Dagster.")
 
-    def _silence(self, record: dg.RunRecord) -> float:
+    def _seconds_silent(self, record: dg.RunRecord) -> float:
         """Return the seconds since a run's last event."""
         last = self.instance.get_records_for_run(record.dagster_run.run_id, limit=1, ascending=False).records
         return self.site_store.clock() - (last[0].timestamp if last else record.create_timestamp.timestamp())
 
-    def _fail(self, run: dg.DagsterRun) -> None:
+    def _fail_as_dead(self, run: dg.DagsterRun) -> None:
         self.instance.add_run_tags(run.run_id, message_tag(DIED))
         self.instance.report_run_failed(run, DIED)

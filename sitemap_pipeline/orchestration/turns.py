@@ -1,6 +1,9 @@
-"""One generation at a time, with no help from the instance's queue: a run takes the site's lock in its first step."""
+"""Runs take turns, so that a site has one generation at a time with no help from Dagster's queue.
 
-import os
+It is a run's turn while it holds the site's lock, which it takes in its first step. If another run holds the lock,
+the new run either waits or is turned down.
+"""
+
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,20 +34,26 @@ def turn_of(site_instance: SiteInstance, run: dg.DagsterRun, *, waiting: Callabl
     run_pid = _pid_of_other_run_process(site_instance.instance, run)
     with ExitStack() as stack:
         while True:
-            holder = site_instance.lock_holder()
-            if holder in (None, run.run_id):
-                try:
-                    held = lock.held(run.run_id) if run_pid is None else lock.renewed(run.run_id, run_pid=run_pid)
-                    stack.enter_context(held)
-                except RunActive:
-                    continue
-                break
-            assert holder
-            if not _may_wait(site_instance, run, holder):
-                raise run_active(holder)
-            waiting(f"waiting for run {holder[:8]}")
-            time.sleep(WAIT_SECONDS)
+            _wait_until_free(site_instance, run, waiting)
+            holding = lock.held(run.run_id) if run_pid is None else lock.renewed(run.run_id, run_pid=run_pid)
+            try:
+                stack.enter_context(holding)
+            except RunActive:
+                continue  # Another run was quicker.
+            break
         yield
+
+
+def _wait_until_free(site_instance: SiteInstance, run: dg.DagsterRun, waiting: Callable[[str], None]) -> None:
+    """Return once no other run holds the lock. Raises RunActive at once if this run may not wait."""
+    while True:
+        holder = site_instance.lock_holder()
+        if holder is None or holder == run.run_id:
+            return
+        if not _may_wait(site_instance, run, holder):
+            raise run_active(holder)
+        waiting(f"waiting for run {holder[:8]}")
+        time.sleep(WAIT_SECONDS)
 
 
 def _may_wait(site_instance: SiteInstance, run: dg.DagsterRun, holder: str) -> bool:
@@ -60,7 +69,9 @@ def _pid_of_other_run_process(instance: dg.DagsterInstance, run: dg.DagsterRun) 
     kinds = {dg.DagsterEventType.RUN_START, dg.DagsterEventType.STEP_WORKER_STARTING}
     records = instance.get_records_for_run(run.run_id, of_type=kinds, limit=2).records
     events = [record.event_log_entry.dagster_event for record in records]
+    # The first event is the run's start. A second one means that the executor starts a process for each step.
     if len(events) < 2 or events[0] is None:
         return None
-    ancestors = [process.pid for process in psutil.Process(os.getpid()).parents()]
-    return events[0].pid if events[0].pid and events[0].pid in ancestors else 0
+    run_pid = events[0].pid
+    ancestors = [process.pid for process in psutil.Process().parents()]
+    return run_pid if run_pid and run_pid in ancestors else 0

@@ -1,4 +1,8 @@
-"""The run lock allows one generation at a time. It only saves wasted work: the pointer keeps publications right."""
+"""The run lock allows one generation of a site at a time. It only saves work: the pointer keeps publications right.
+
+The lock is a lease in the site's store, which its holder renews every few seconds. It is free once it is released,
+once it has not been renewed for a while, or once the holder's process is seen to be gone.
+"""
 
 import os
 import socket
@@ -33,6 +37,8 @@ class Lease(Record):
 
 
 class RunLock:
+    """One site's lock. A run in one process uses `held`, and a step in a process of its own uses `renewed`."""
+
     def __init__(self, store: Store, *, clock: Callable[[], float] = time.time) -> None:
         self._cell = Cell(store, "work/lock.json", Lease())
         self._clock = clock
@@ -41,6 +47,7 @@ class RunLock:
         return self._cell.read()
 
     def holder(self) -> str | None:
+        """Return the id of the run that holds the lock, or None if the lock is free."""
         lease = self.lease()
         return lease.run_id if self.is_live(lease) else None
 
@@ -54,7 +61,11 @@ class RunLock:
         return _has_lost_its_process(lease) or (self._has_run_out(lease) and not lease.stepwise)
 
     def take(self, run_id: str, *, run_pid: int | None = None) -> None:
-        """Take the lock or renew it. A step in a process of its own gives `run_pid`, which may be 0 for unknown."""
+        """Take the lock or renew it. Raises RunActive if another run holds it.
+
+        Only a step in a process of its own gives `run_pid`, and that makes the lease stepwise. It is the id of the
+        process that drives the run, or 0 if that process is on another machine.
+        """
 
         def claim(lease: Lease) -> Lease:
             if lease.run_id != run_id and self.is_live(lease):

@@ -1,15 +1,12 @@
-"""What all the assets of a site have in common, and how each of them reports a materialization."""
+"""AssetOptions holds what all the assets of a site have in common, and makes their specs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 
-from sitemap_pipeline.orchestration.generation_run import GenerationRun
-from sitemap_pipeline.orchestration.metadata import Metadata
 from sitemap_pipeline.orchestration.names import DagsterNames
-from sitemap_pipeline.orchestration.reference_io import Reference, reference_metadata
 
 SINGLE_RUN = dg.BackfillPolicy.single_run()
 
@@ -25,6 +22,7 @@ class AssetOptions:
     """Whether the definitions go into a user's project, which can give a source its resources or its asset."""
 
     def plain_spec(self, names: DagsterNames, asset_key: dg.AssetKey, description: str) -> dg.AssetSpec:
+        """Describe an asset that has the site's group and owners, and nothing more."""
         group_name = self.group_name or names.prefixed("sitemap")
         return dg.AssetSpec(asset_key, description=description, group_name=group_name, owners=self.owners)
 
@@ -50,34 +48,3 @@ class AssetOptions:
             partitions_def=dg.DynamicPartitionsDefinition(name=names.partitions),
             automation_condition=follows if self.automation_condition else None,
         )
-
-
-def record_cultures(
-    context: dg.AssetExecutionContext,
-    generation: GenerationRun,
-    asset_key: dg.AssetKey,
-    metadata: Metadata,
-    *,
-    reference: Reference | None = None,
-    by_culture: Mapping[str, Metadata] | None = None,
-) -> None:
-    """Give each culture's materialization its metadata. Call this before the step yields the asset's output.
-
-    Dagster makes the materializations of the run's range from that output. Those beyond the range are made here.
-    """
-    by_culture = by_culture or {}
-    context.add_asset_metadata(metadata, asset_key)
-    for culture in generation.scope.in_range:
-        if culture in by_culture:
-            context.add_asset_metadata(by_culture[culture], asset_key, culture)
-    for culture in generation.scope.beyond_range:
-        context.log_event(materialization(asset_key, culture, by_culture.get(culture, {}) | metadata, reference))
-
-
-def materialization(
-    asset_key: dg.AssetKey, culture: str, metadata: Metadata, reference: Reference | None = None
-) -> dg.AssetMaterialization:
-    """Make the event that Dagster would make of an output, for a culture that the run's range does not hold."""
-    tags = {"dagster/data_version": reference.digest} if reference else None
-    shown = {**metadata, **reference_metadata(reference)}
-    return dg.AssetMaterialization(asset_key, metadata=shown, partition=culture, tags=tags)

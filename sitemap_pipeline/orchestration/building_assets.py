@@ -8,10 +8,11 @@ from sitemap_pipeline.config.source import KINDS, Source
 from sitemap_pipeline.generation import building, reading
 from sitemap_pipeline.generation.activity import Activity, activity_of
 from sitemap_pipeline.generation.references import CandidateRef, ReadRef
-from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, materialization, record_cultures
+from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions
 from sitemap_pipeline.orchestration.generation_run import GenerationRun, generation_of
 from sitemap_pipeline.orchestration.handed_reads import handed_reads, pages_input
 from sitemap_pipeline.orchestration.history import RunCounts
+from sitemap_pipeline.orchestration.materializations import materialization, record_cultures
 from sitemap_pipeline.orchestration.metadata import NOT_READ, Metadata, as_markdown, describe_chunks, describe_rows
 from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.orchestration.project_sources import ProjectSources

@@ -25,8 +25,8 @@ from sitemap_pipeline.orchestration import (
 from sitemap_pipeline.orchestration.asset_options import AssetOptions
 from sitemap_pipeline.orchestration.generation_run import generation_resource
 from sitemap_pipeline.orchestration.history import generation_tags
-from sitemap_pipeline.orchestration.jobs import operator_jobs
 from sitemap_pipeline.orchestration.names import GENERATE_JOB, DagsterNames
+from sitemap_pipeline.orchestration.operator_jobs import operator_jobs
 from sitemap_pipeline.orchestration.project_sources import ProjectSources
 from sitemap_pipeline.orchestration.reference_io import reference_io_manager
 from sitemap_pipeline.publication.site_store import SiteStore

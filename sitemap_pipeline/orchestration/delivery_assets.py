@@ -5,8 +5,9 @@ import dagster as dg
 from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation import indexnow
 from sitemap_pipeline.mirror.updating import update_mirror
-from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, record_cultures
+from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions
 from sitemap_pipeline.orchestration.generation_run import generation_of
+from sitemap_pipeline.orchestration.materializations import record_cultures
 from sitemap_pipeline.orchestration.metadata import describe_indexnow, describe_mirror, mirror_failure
 from sitemap_pipeline.orchestration.names import DagsterNames
 

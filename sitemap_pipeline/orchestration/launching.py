@@ -46,21 +46,10 @@ def generate(
     cultures = check_ready(site_store, request.sources, request.cultures)
     if other := site_instance.active_run():
         raise run_active(other)
-    scope = {"cultures": cultures if request.cultures else [], "changes_only": request.changes_only}
-    gate = {"allow_drop": request.allow_drop, "dry_run": request.dry_run}
-    run_config = _QUIET | {
-        "resources": {names.generation_resource: {"config": scope}},
-        "ops": {names.validated.to_python_identifier(): {"config": gate}},
-    }
-    tags = _command_tags(instance)
-    if request.is_retry:
-        tags[TRIGGER_TAG] = "retry"
-    elif request.sources or request.cultures:
-        tags[TRIGGER_TAG] = "backfill"
     arguments: dict[str, Any] = {
         "instance": instance,
-        "run_config": run_config,
-        "tags": tags,
+        "run_config": _generation_config(names, request, cultures),
+        "tags": _command_tags(instance) | _trigger_tag(request),
         "asset_selection": names.chain(request.sources) if request.sources else None,
         "raise_on_error": False,
     }
@@ -145,6 +134,25 @@ def run_job(site_instance: SiteInstance, job: str, config: Mapping[str, object] 
     if not result.success:
         raise SitemapError(row.message)
     return row
+
+
+def _generation_config(names: DagsterNames, request: GenerationRequest, cultures: list[str]) -> Mapping[str, object]:
+    """Turn a request into run config. `cultures` are the request's cultures, spelled as the site spells them."""
+    scope = {"cultures": cultures if request.cultures else [], "changes_only": request.changes_only}
+    gate = {"allow_drop": request.allow_drop, "dry_run": request.dry_run}
+    return {
+        **_QUIET,
+        "resources": {names.generation_resource: {"config": scope}},
+        "ops": {names.validated.to_python_identifier(): {"config": gate}},
+    }
+
+
+def _trigger_tag(request: GenerationRequest) -> dict[str, str]:
+    if request.is_retry:
+        return {TRIGGER_TAG: "retry"}
+    if request.sources or request.cultures:
+        return {TRIGGER_TAG: "backfill"}
+    return {}
 
 
 def _command_tags(instance: dg.DagsterInstance) -> dict[str, str]:

@@ -15,7 +15,7 @@ from sitemap_pipeline.sources.tally import Tally
 from sitemap_pipeline.validation.findings import RULES, Finding
 from sitemap_pipeline.validation.gate import CHECKS
 
-Cell = str | int | float | None
+TableCell = str | int | float | None
 Metadata = dict[str, str | int | float | dg.MetadataValue]
 
 NOT_READ: Metadata = {"Note": "Nothing to read: this source or this culture is switched off, or the source lacks it."}
@@ -26,7 +26,7 @@ def as_markdown(text: str) -> str:
     return re.sub(r"([\\`*_{}\[\]()<>#+!|~&:@-])", r"\\\1", text)
 
 
-def table(rows: Sequence[Mapping[str, Cell]]) -> dg.TableMetadataValue:
+def table(rows: Sequence[Mapping[str, TableCell]]) -> dg.TableMetadataValue:
     """Make a table of rows that all have the same columns. There must be at least one."""
     columns = [dg.TableColumn(name, "int" if isinstance(value, int) else "string") for name, value in rows[0].items()]
     records = [dg.TableRecord(dict(row)) for row in rows[:_TABLE_ROWS]]

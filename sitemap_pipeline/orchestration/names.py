@@ -71,6 +71,7 @@ class DagsterNames:
         return layers
 
     def chain(self, sources: Iterable[str] = ()) -> list[dg.AssetKey]:
+        """List the assets of all the layers, from the pages to the last step."""
         return [asset_key for layer in self.layers(sources) for asset_key in layer]
 
     @property

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import dagster as dg
 
 from sitemap_pipeline.generation.references import ReceiptRef
-from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, record_cultures
+from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions
 from sitemap_pipeline.orchestration.generation_run import GenerationRun, generation_of
-from sitemap_pipeline.orchestration.metadata import Cell, Metadata, table
+from sitemap_pipeline.orchestration.materializations import record_cultures
+from sitemap_pipeline.orchestration.metadata import Metadata, TableCell, table
 from sitemap_pipeline.orchestration.names import DagsterNames
 from sitemap_pipeline.watching.health import check_health, was_checked_recently
 from sitemap_pipeline.watching.new_pages import PAGES_ANSWER, check_new_pages
@@ -94,7 +95,7 @@ def _describe(samples: Sequence[Sample], warnings: Sequence[str]) -> Metadata:
     return metadata
 
 
-def _failed_rows(sample: Sample) -> list[dict[str, Cell]]:
+def _failed_rows(sample: Sample) -> list[dict[str, TableCell]]:
     return [
         {
             "source": sample.source,

@@ -17,9 +17,10 @@ from sitemap_pipeline.generation.activity import activity_of
 from sitemap_pipeline.generation.reading import START_OVER
 from sitemap_pipeline.generation.references import CandidateRef, ReceiptRef
 from sitemap_pipeline.generation.sweep import sweep_when_due
-from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions, record_cultures
+from sitemap_pipeline.orchestration.asset_options import SINGLE_RUN, AssetOptions
 from sitemap_pipeline.orchestration.generation_run import GenerationRun, generation_of
 from sitemap_pipeline.orchestration.history import IDLE_TAG, RunCounts
+from sitemap_pipeline.orchestration.materializations import record_cultures
 from sitemap_pipeline.orchestration.metadata import (
     Metadata,
     check_result,

@@ -15,7 +15,6 @@ from sitemap_pipeline.errors import SitemapError
 from sitemap_pipeline.generation import indexnow
 from sitemap_pipeline.inspection.status import serving_status
 from sitemap_pipeline.mirror.updating import update_mirror
-from sitemap_pipeline.orchestration.asset_options import materialization
 from sitemap_pipeline.orchestration.history import (
     HISTORY_TAG,
     OPENED_TAG,
@@ -27,6 +26,7 @@ from sitemap_pipeline.orchestration.history import (
     message_tag,
 )
 from sitemap_pipeline.orchestration.housekeeping import keep_house
+from sitemap_pipeline.orchestration.materializations import materialization
 from sitemap_pipeline.orchestration.metadata import (
     Metadata,
     describe_changes,

@@ -1,4 +1,4 @@
-"""The commands that list and compare publications, and upgrade their store."""
+"""The commands that list and compare publications, and that upgrade their store or hand it over."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -6,6 +6,7 @@ import typer
 
 from sitemap_pipeline.cli.options import AsJson, SiteFile, site_store_of
 from sitemap_pipeline.cli.output import report, say, table
+from sitemap_pipeline.errors import ConfigError
 
 if TYPE_CHECKING:
     from sitemap_pipeline.inspection.diff import DiffReport
@@ -55,10 +56,22 @@ def _show_publications(rows: list[dict[str, Any]]) -> None:
 
 @app.command()
 def upgrade(site: SiteFile = None) -> None:
-    """Upgrade a store of an older release now, and make it this site's environment's."""
+    """Upgrade a store of an older release now, and record this site's environment as its owner."""
     site_store = site_store_of(site)
     pointer = site_store.publications.upgrade()
     say(f'The store {site_store.store} is in format {pointer.format}, and belongs to "{pointer.environment}".')
+
+
+@app.command()
+def hand_over(
+    environment: Annotated[str, typer.Argument(help="The environment that is to own the store.")], site: SiteFile = None
+) -> None:
+    """Give this site's store to another environment. This site can then only read it."""
+    if not environment.strip():
+        raise ConfigError("Name the environment that is to own the store, such as production.")
+    site_store = site_store_of(site)
+    pointer = site_store.publications.hand_over(environment)
+    say(f'The store {site_store.store} now belongs to "{pointer.environment}".')
 
 
 @app.command()

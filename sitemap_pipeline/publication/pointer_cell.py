@@ -16,7 +16,7 @@ class PointerCell(Cell[Pointer]):
     def __init__(self, site: Site, store: Store) -> None:
         super().__init__(store, "pointer.json", Pointer(), disposable=False)
         self._site = site
-        self._environment = site.environment.strip().lower()
+        self._environment = _plain(site.environment)
         self._last_decoded: tuple[bytes, Pointer] | None = None
 
     def decode(self, data: bytes) -> Pointer:
@@ -32,7 +32,8 @@ class PointerCell(Cell[Pointer]):
         if pointer.environment not in (None, self._environment):
             raise Refused(
                 f'The store {self._store} belongs to the environment "{pointer.environment}", and this site\'s is '
-                f'"{self._environment}", so nothing was changed. Give each environment a store of its own.'
+                f'"{self._environment}", so nothing was changed. Give each environment a store of its own. '
+                f'If that owner is a mistake, run `sitemap-pipeline hand-over` as "{pointer.environment}".'
             )
         if pointer.environment is None and (origin := self._public_origin_of_another(pointer)):
             raise Refused(
@@ -58,6 +59,16 @@ class PointerCell(Cell[Pointer]):
 
         return self.update(claimed)
 
+    def hand_over(self, environment: str) -> Pointer:
+        """Make a store that is ours another environment's. The sequence moves, so no active run of ours can publish."""
+
+        def handed_over(found: Pointer) -> Pointer:
+            self.demand_ownership(found)
+            return found.model_copy(update={"sequence": found.sequence + 1, "environment": _plain(environment)})
+
+        self.claim()
+        return self.update(handed_over)
+
     def flip(self, base: Pointer, new: Pointer) -> None:
         """Store the new pointer under the next sequence, unless the pointer has moved on from `base`."""
 
@@ -78,6 +89,10 @@ class PointerCell(Cell[Pointer]):
         except Damaged:
             return "a site whose origin cannot be read"
         return None if self._site.is_staging_host(origin) or unfit_for_crawlers(origin) else origin
+
+
+def _plain(environment: str) -> str:
+    return environment.strip().lower()
 
 
 def moved() -> Conflict:

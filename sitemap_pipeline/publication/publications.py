@@ -43,6 +43,10 @@ class Publications:
         """Make a store that names no environment this site's, whatever it has published."""
         return self._pointer_cell.claim(is_confirmed=True)
 
+    def hand_over(self, environment: str) -> Pointer:
+        """Give the store to another environment. Only the environment that owns it can."""
+        return self._pointer_cell.hand_over(environment)
+
     def open(self, entry: LogEntry) -> Publication:
         return Publication(entry, Manifest.load(self.store, entry.manifest), Timeline.load(self.store, entry.timeline))
 

@@ -6,8 +6,9 @@ from contextlib import closing
 
 import psycopg2
 
+from sitemap_pipeline_tests.support.crawler import on_port
 from sitemap_pipeline_tests.support.dagster_ui import dagster_services, patiently, services_in
-from sitemap_pipeline_tests.support.services import kill_tree
+from sitemap_pipeline_tests.support.services import kill_tree, public_app
 
 WAITING = """
 import pathlib, time
@@ -39,11 +40,12 @@ def test_the_daemon_publishes_when_due_and_a_refresh_serves_a_new_row_within_two
     execute("create table items as select 1 id, 'old' slug, now() changed_at")
     source = {"incremental": {"cursor": "changed_at"}, "refresh_minutes": 1}
     shop.site(source, databases={"main": postgres}, cultures=["en", "de"]).save(schedule_enabled=True)
-    with dagster_services(shop.file) as ui:
+    with dagster_services(shop.file) as ui, public_app(shop.file) as port:
         patiently(lambda: has_published("/de/p/old"), "the first publication")
         execute("insert into items values (2, 'new', now())")
         inserted_at = time.time()
-        patiently(lambda: has_published("/de/p/new"), "the refresh")
+        patiently(lambda: "/de/p/new" in on_port(port)("/sitemap-items-de-1.xml").text, "the refresh")
+        print(f"The row was served {time.time() - inserted_at:.0f} s after it was inserted.")
         # The tick is what the product decides. How long a process then takes to start depends on the machine.
         assert ui.runs()[0]["creationTime"] - inserted_at < 100
         assert [ui.wait(run["id"]) for run in ui.runs()[:1]] == ["SUCCESS"]

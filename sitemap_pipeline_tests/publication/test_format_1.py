@@ -110,3 +110,20 @@ def test_a_staging_site_takes_one_with_a_public_origin_only_when_an_operator_say
 def test_a_staging_site_takes_one_whose_origin_is_a_staging_host(shop):
     shop.file.write_text(shop.file.read_text() + "environment: staging\nstaging_hosts: [example.com]\n")
     assert shop.reopen().generate().home.publications.pointer().environment == "staging"
+
+
+def test_only_its_owner_can_hand_a_store_over_and_nothing_is_lost(shop):
+    shop.site(environment="production").ids([1]).generate().ids([2]).generate().save(urls_per_file=7)
+    log = shop.home.publications.pointer().log
+    shop.site(environment="staging")
+    assert "hand-over" in shop.cli("hand-over", "staging", status=1).stderr
+    shop.site(environment="production")
+    assert "Name the environment" in shop.cli("hand-over", " ", status=2).stderr
+    assert 'belongs to "staging"' in shop.cli("hand-over", "Staging").stdout
+    with pytest.raises(Refused, match='belongs to the environment "staging"'):
+        shop.generate()
+    shop.site(environment="staging")
+    assert shop.home.publications.pointer().log == log
+    shop.restore()
+    assert shop.paths() == ["/p/1"]
+    assert shop.generate().manifest.urls_per_file == 7

@@ -14,7 +14,9 @@ from sitemap_pipeline_tests.support.shop import EN_DE
 def test_crawlers_on_two_workers_see_nothing_broken_during_100_flips(shop):
     """A restore ends the grace of names that it takes away, so a 404 is allowed only for those."""
     random, done, restores = Random(5), threading.Event(), []
-    shop.site(cultures=EN_DE, settings={"urls_per_file": 5}).ids(range(20)).generate().ids(range(30)).generate()
+    # Each publication replaces most of the pages on purpose.
+    shop.site(cultures=EN_DE, settings={"urls_per_file": 5, "max_drop_percent": 100})
+    shop.ids(range(20)).generate().ids(range(30)).generate()
 
     def crawler(port):
         get, fetched, misses = on_port(port), 0, []

@@ -138,7 +138,7 @@ class Site:
 
     def gzip_files(self) -> Iterable[bytes]:
         store = open_site(self.file).store
-        return (load(store, chunk.key) for chunk in self.manifest().chunks)
+        return (load(store, chunk.object_key) for chunk in self.manifest().chunks)
 
 
 def url_digest(files: Iterable[bytes]) -> tuple[int, int, int, int]:

@@ -54,9 +54,9 @@ def test_a_site_file_publishes_from_every_source(shop, catalogue, page, text):
     for name, content in [("sitemap.xml", OLD_SITEMAP), *files_in(page), ("sitemap.yaml", text)]:
         (shop.folder / name).write_text(content)
     jsonschema.validate(yaml.safe_load(text), json.loads(site_schema()))
-    shop.home = open_site(shop.file)
-    assert {chunk.source for chunk in shop.generate().manifest.chunks} == set(shop.home.site.sources)
-    assert not any(shop.activity(source).rejected for source in shop.home.site.sources)
+    shop.site_store = open_site(shop.file)
+    assert {chunk.source for chunk in shop.generate().manifest.chunks} == set(shop.site_store.site.sources)
+    assert not any(shop.activity(source).rejected for source in shop.site_store.site.sources)
 
 
 @pytest.mark.parametrize(

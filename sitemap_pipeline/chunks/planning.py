@@ -22,7 +22,7 @@ from sitemap_pipeline.publication.manifest import Chunk
 @dataclass(frozen=True)
 class PlannedSource:
     chunks: list[Chunk]
-    """Those that must be rendered have no key."""
+    """Those that must be rendered have no object key."""
     windows: list[WindowPlan]
     """Each with its counts of what was left out."""
 

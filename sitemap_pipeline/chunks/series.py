@@ -66,7 +66,7 @@ class Series:
                 stretch.cutter.add(inside.cut(bisect_left(inside.keys, stretch.first_key))[1])
 
     def finish(self) -> list[Chunk]:
-        """Return the series' chunks by number. Those that must be rendered have no key."""
+        """Return the series' chunks by number. Those that must be rendered have no object key."""
         ranges = [each for stretch in self._stretches for each in stretch.cutter.finish()]
         published = {_range_of(chunk): chunk for chunk in self._published}
         chunks = list(self._untouched)

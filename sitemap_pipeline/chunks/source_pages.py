@@ -59,7 +59,7 @@ class SourcePages:
         frame_of: dict[str, int] = {}
         frame_numbers: dict[str | None, int] = {}
         for culture, part in parts.items():
-            object_key = None if part is None else part.key
+            object_key = None if part is None else part.object_key
             if object_key not in frame_numbers:
                 frame_numbers[object_key] = len(frames)
                 frames.append(self._frame(number, part))
@@ -84,7 +84,7 @@ class SourcePages:
         """Digest a window's pages, without loading them, together with a digest of what shapes their entries."""
         parts, end = self._parts_in(number), self._end(number)
         is_cut_short = end is not None and any(part and part.last_key >= end for part in parts.values())
-        digests = {culture: digest_of(part.key) for culture, part in parts.items() if part}
+        digests = {culture: digest_of(part.object_key) for culture, part in parts.items() if part}
         return digest_of_json([shape, self.starts[number], end if is_cut_short else None, digests])[:32]
 
     def _parts_in(self, number: int) -> dict[str, Part | None]:
@@ -98,7 +98,7 @@ class SourcePages:
     def _frame(self, number: int, part: Part | None) -> pl.DataFrame:
         if part is None:
             return pl.DataFrame(schema={"key": pl.String, "path": pl.String})
-        frame, end = self.part_store.load(part.key), self._end(number)
+        frame, end = self.part_store.load(part.object_key), self._end(number)
         stop = frame.height if end is None else bisect_left(frame["key"], end)
         return frame[bisect_left(frame["key"], self.starts[number]) : stop]
 

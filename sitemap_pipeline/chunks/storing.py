@@ -15,8 +15,8 @@ def store_chunk(objects: Objects, chunk: Chunk, data: bytes, published: Mapping[
     crc32 = int.from_bytes(data[-8:-4], "little")  # gzip ends with the CRC-32 and the size of its content
     old = published.get(chunk.name)
     if old and _is_the_same_xml_in_other_bytes(objects, old, chunk, data, crc32):
-        return chunk.model_copy(update={"key": old.key, "crc32": crc32, "gzip_size": old.gzip_size})
-    return chunk.model_copy(update={"key": objects.save("chunks", data), "crc32": crc32, "gzip_size": len(data)})
+        return chunk.model_copy(update={"object_key": old.object_key, "crc32": crc32, "gzip_size": old.gzip_size})
+    return chunk.model_copy(update={"object_key": objects.save("chunks", data), "crc32": crc32, "gzip_size": len(data)})
 
 
 def _is_the_same_xml_in_other_bytes(objects: Objects, old: Chunk, new: Chunk, data: bytes, crc32: int) -> bool:
@@ -24,5 +24,5 @@ def _is_the_same_xml_in_other_bytes(objects: Objects, old: Chunk, new: Chunk, da
     if old.size != new.size or old.crc32 not in (None, crc32) or old.digest == sha256(data).hexdigest():
         return False
     with suppress(Damaged, ValueError):
-        return parsing.gunzip_own(objects.load(old.key), old.size) == parsing.gunzip_own(data, new.size)
+        return parsing.gunzip_own(objects.load(old.object_key), old.size) == parsing.gunzip_own(data, new.size)
     return False

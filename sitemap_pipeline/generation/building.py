@@ -38,11 +38,11 @@ SHARE_BYTES = 128 << 20
 MOST_SHARES = 100
 
 
-class Plan(Record):
+class Draft(Record):
     """A set whose files are decided, and not all rendered yet."""
 
     manifest: Manifest
-    """Its chunks that are still to render have no key."""
+    """Its chunks that are still to render have no object key."""
     reads: list[ReadRef]
     now: float
 
@@ -50,7 +50,7 @@ class Plan(Record):
         """Return the chunks to render, in batches that can be done anywhere and in any order."""
         by_source: dict[str, list[Chunk]] = {}
         for chunk in self.manifest.chunks:
-            if not chunk.key:
+            if not chunk.object_key:
                 by_source.setdefault(chunk.source, []).append(chunk)
         return [batch for chunks in by_source.values() for batch in in_batches(chunks)]
 
@@ -69,7 +69,7 @@ class Plan(Record):
 
 
 class Rendered(Record):
-    """Chunks that now have their keys."""
+    """Chunks that now have their object keys."""
 
     chunks: list[Chunk] = []
     written: int = 0
@@ -88,8 +88,8 @@ def build_set(
     readers: Mapping[str, Reader] | None = None,
     layout: Sequence[Chunk] | None = None,
 ) -> CandidateRef:
-    planned = plan_set(run, reads, readers=readers, layout=layout)
-    return assemble(run, planned, [render_batches(run, planned, planned.batches())])
+    draft = plan_set(run, reads, readers=readers, layout=layout)
+    return assemble(run, draft, [render_batches(run, draft, draft.batches())])
 
 
 def plan_set(
@@ -98,7 +98,7 @@ def plan_set(
     *,
     readers: Mapping[str, Reader] | None = None,
     layout: Sequence[Chunk] | None = None,
-) -> Plan:
+) -> Draft:
     """Plan the set of the current publication's pages and these reads.
 
     What both lack is read now, with its entry in `readers` if it has one. `layout` gives the file boundaries to carry
@@ -107,7 +107,7 @@ def plan_set(
     with run.noting_damage():
         reads = complete_reads(run, reads, readers or {})
         now = run.site_store.clock()
-        return Plan(manifest=plan_files(run, snapshots_of(run, reads), now=now, layout=layout), reads=reads, now=now)
+        return Draft(manifest=plan_files(run, snapshots_of(run, reads), now=now, layout=layout), reads=reads, now=now)
 
 
 def plan_files(
@@ -150,18 +150,18 @@ def plan_files(
     )
 
 
-def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) -> Rendered:
-    """Render and store some of a plan's batches."""
+def render_batches(run: Run, draft: Draft, batches: Sequence[Sequence[Chunk]]) -> Rendered:
+    """Render and store some of a draft's batches."""
     if not batches:
         return Rendered()
     chunks = [chunk for batch in batches for chunk in batch]
     published = {chunk.name: chunk for chunk in run.current.manifest.chunks} if run.current else {}
-    options, stored = _options(run, planned.now), []
+    options, stored = _options(run, draft.now), []
     with run.noting_damage():
-        plan = SetPlan.load(run.site_store.store, planned.manifest.plan)
+        plan = SetPlan.load(run.site_store.store, draft.manifest.plan)
         sources = {
             source.name: source.without_duplicates(plan.windows[source.name])
-            for source in source_pages(run.site, run.part_store, planned.manifest)
+            for source in source_pages(run.site, run.part_store, draft.manifest)
         }
         rendered = in_parallel(lambda batch: render(sources[batch[0].source], batch, options), batches)
         files = zip(chunks, (data for some in rendered for data in some), strict=True)
@@ -169,21 +169,21 @@ def render_batches(run: Run, planned: Plan, batches: Sequence[Sequence[Chunk]]) 
         for chunk in in_parallel(lambda file: store_chunk(run.objects, *file, published), files, threads=threads):
             stored.append(chunk)
             run.progress(f"{len(stored):,} of {len(chunks):,} files rendered")
-    return Rendered(chunks=stored, written=sum(run.objects.was_written(chunk.key) for chunk in stored))
+    return Rendered(chunks=stored, written=sum(run.objects.was_written(chunk.object_key) for chunk in stored))
 
 
-def assemble(run: Run, planned: Plan, rendered: Sequence[Rendered]) -> CandidateRef:
-    """Write the manifest of a plan whose batches have all been rendered."""
+def assemble(run: Run, draft: Draft, rendered: Sequence[Rendered]) -> CandidateRef:
+    """Write the manifest of a draft whose batches have all been rendered."""
     run.part_store.free_memory()
     by_name = {chunk.name: chunk for some in rendered for chunk in some.chunks}
-    chunks = [chunk if chunk.key else by_name[chunk.name] for chunk in planned.manifest.chunks]
+    chunks = [chunk if chunk.object_key else by_name[chunk.name] for chunk in draft.manifest.chunks]
     return CandidateRef(
-        manifest=run.objects.save("manifests", planned.manifest.model_copy(update={"chunks": chunks}).encode()),
-        reads=planned.reads,
+        manifest=run.objects.save("manifests", draft.manifest.model_copy(update={"chunks": chunks}).encode()),
+        reads=draft.reads,
         sequence=run.pointer.sequence,
         recipe=run.recipe,
         run_id=run.id,
-        built_at=planned.now,
+        built_at=draft.now,
         files_written=sum(some.written for some in rendered),
     )
 
@@ -233,7 +233,11 @@ def _published_plan(run: Run) -> SetPlan:
 
 def _without_lost_key(run: Run, chunk: Chunk) -> Chunk:
     """A reused chunk whose stored bytes are missing or damaged is rendered again."""
-    return chunk if not chunk.key or run.objects.is_intact(chunk.key) else chunk.model_copy(update={"key": ""})
+    return (
+        chunk
+        if not chunk.object_key or run.objects.is_intact(chunk.object_key)
+        else chunk.model_copy(update={"object_key": ""})
+    )
 
 
 def _news_expires_at(plan: SetPlan) -> int | None:

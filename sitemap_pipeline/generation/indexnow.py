@@ -22,7 +22,7 @@ LONGEST_PAUSE_SECONDS = 86_400
 
 
 @dataclass
-class Outcome:
+class IndexNowResult:
     """How many URLs were sent, how many IndexNow refused for good, and the last problem that came up."""
 
     sent: int = 0
@@ -43,9 +43,9 @@ def before_flip(site_store: SiteStore) -> None:
             announced.update(lambda old: old if old.manifest else Announced(manifest=current.manifest))
 
 
-def announce(site_store: SiteStore) -> Outcome | None:
+def announce(site_store: SiteStore) -> IndexNowResult | None:
     """Send all that changed since the last time. The result is None if IndexNow is off."""
-    outcome = Outcome()
+    outcome = IndexNowResult()
     try:
         settings = site_store.settings.current()
         indexnow_key = _key_in_use(site_store, settings)
@@ -55,7 +55,7 @@ def announce(site_store: SiteStore) -> Outcome | None:
         if pointer.current is None:
             return outcome
         if _is_mirror_behind(site_store, pointer):
-            return Outcome(problem="The mirror is not up to date yet. IndexNow will be told once it is.")
+            return IndexNowResult(problem="The mirror is not up to date yet. IndexNow will be told once it is.")
         manifest = Manifest.load(site_store.store, pointer.current.manifest)
         sender = _Sender(site_store, settings.indexnow_endpoint, indexnow_key, manifest.base_path, outcome)
         # New differences are worked out only once the old are sent, so an outage piles nothing up.
@@ -83,7 +83,7 @@ class _Sender:
     """Sends the batches of the outbox, and counts what became of them in `outcome`."""
 
     def __init__(
-        self, site_store: SiteStore, endpoint: str, indexnow_key: str, base_path: str, outcome: Outcome
+        self, site_store: SiteStore, endpoint: str, indexnow_key: str, base_path: str, outcome: IndexNowResult
     ) -> None:
         self._site_store = site_store
         self._endpoint = endpoint

@@ -12,7 +12,7 @@ from sitemap_pipeline.store import Store
 
 def objects_of(store: Store, manifest: Manifest) -> Iterator[str]:
     """Give the key of each object that a manifest names, directly or through a record that can still be read."""
-    yield from (chunk.key for chunk in manifest.chunks)
+    yield from (chunk.object_key for chunk in manifest.chunks)
     if manifest.plan:
         yield manifest.plan
         with suppress(Damaged):

@@ -155,7 +155,7 @@ def _demand_current(run: Run, candidate: CandidateRef) -> None:
 
 def _save_ledger(run: Run, candidate: CandidateRef, manifest: Manifest, summaries: Summaries) -> str:
     """Store the version of each object that the set needs, and the gate's check of each chunk."""
-    checks = {chunk.key: summaries.checks[chunk.key] for chunk in manifest.chunks if not chunk.news}
+    checks = {chunk.object_key: summaries.checks[chunk.object_key] for chunk in manifest.chunks if not chunk.news}
     keys = [candidate.manifest, *objects_of(run.site_store.store, manifest)]
     keys += [key for check in checks.values() for key in (check.url_hashes, check.entry_hashes)]
     # An object that this run wrote is in no listing yet. The chunks are the exception: the gate listed them just before

@@ -106,7 +106,7 @@ class Run:
     def objects(self) -> Objects:
         entry, published = self.pointer.current, []
         if entry and self.current:
-            published = [entry.ledger, *(chunk.key for chunk in self.current.manifest.chunks)]
+            published = [entry.ledger, *(chunk.object_key for chunk in self.current.manifest.chunks)]
         return Objects(
             self.site_store.store,
             sequence=self.pointer.sequence,

@@ -88,7 +88,7 @@ def _needed(site_store: SiteStore, pointer: Pointer) -> Iterator[str]:
     if pointer.current:
         # While the current manifest is damaged nothing shows what servers still need, so that stops the sweep.
         timeline = site_store.publications.open(pointer.current).timeline
-        yield from (each.chunk.key for each in timeline.retired if each.until > site_store.clock())
+        yield from (each.chunk.object_key for each in timeline.retired if each.until > site_store.clock())
     announced = site_store.work.announced.read()
     yield from announced.outbox
     for entry in pointer.log:

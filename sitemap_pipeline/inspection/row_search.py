@@ -65,7 +65,7 @@ class RowSearch:
 
     def _candidates(self, part: Part) -> list[pl.DataFrame]:
         """Return a frame for each candidate in a part. It has all rows with the candidate's key, and marks that one."""
-        rows = self._pages.part_store.load(part.key)
+        rows = self._pages.part_store.load(part.object_key)
         columns = ["path", *(in_culture("path", culture) for culture in cultures_with("path", rows))]
         fits = rows.select(pl.any_horizontal(pl.col(columns).str.to_lowercase().is_in(self._paths))).to_series()
         return [
@@ -137,7 +137,7 @@ class RowSearch:
 
     def _hiding_rows_above(self, path: str, culture: Culture, part: Part) -> list[tuple[str, str]]:
         """Return the key and path of each row of a part that hides this path, in this culture or its fallbacks."""
-        rows = self._pages.part_store.load(part.key)
+        rows = self._pages.part_store.load(part.object_key)
         if "hide_children" not in rows.columns:
             return []
         row_culture = optional(rows, "culture")

@@ -16,7 +16,7 @@ from sitemap_pipeline.mirror.contents import Contents, read_contents
 from sitemap_pipeline.mirror.destination import Destination
 from sitemap_pipeline.mirror.inventory import Inventory, Owner, read_inventory
 from sitemap_pipeline.mirror.names import without_key
-from sitemap_pipeline.mirror.planning import Plan, Planner
+from sitemap_pipeline.mirror.planning import MirrorPlan, Planner
 from sitemap_pipeline.mirror.writing import Writer
 from sitemap_pipeline.publication.mirror_state import Revision
 from sitemap_pipeline.publication.site_store import SiteStore
@@ -128,7 +128,7 @@ class Copier:
                 last_version, deadline = version, time.monotonic() + _SILENT_SECONDS
             time.sleep(_POLL_SECONDS)
 
-    def _result(self, contents: Contents, plan: Plan) -> MirrorResult:
+    def _result(self, contents: Contents, plan: MirrorPlan) -> MirrorResult:
         return MirrorResult(
             destination=str(self.destination),
             revision=contents.revision,

@@ -28,7 +28,7 @@ class Upload:
 
 
 @dataclass
-class Plan:
+class MirrorPlan:
     """The work that brings a destination up to date."""
 
     items: dict[str, WrittenFile] = field(default_factory=dict)
@@ -73,9 +73,9 @@ class Planner:
         for versions in in_parallel(destination.versions, folders, threads=IO_THREADS):
             self._versions |= versions
 
-    def plan(self, now: float) -> Plan:
+    def plan(self, now: float) -> MirrorPlan:
         """Make the plan. Raise Refused if an index or a chunk would replace someone else's file."""
-        plan = Plan()
+        plan = MirrorPlan()
         for name, static_file in self._contents.served.items():
             self._add(plan, name, static_file, is_listed=static_file.public.kind is not Kind.RETIRED_CHUNK)
         if self._holds_old_names:
@@ -87,7 +87,7 @@ class Planner:
     def _held_chunks(self, now: float) -> dict[str, StaticFile]:
         """List the chunks that the app no longer serves, but that an index of the last hour named here."""
         # The store may no longer have the bytes of a retired chunk whose hour is over.
-        object_keys = {chunk.key for chunk in self._contents.publication.manifest.chunks}
+        object_keys = {chunk.object_key for chunk in self._contents.publication.manifest.chunks}
         return {
             name: static_file
             for name, static_file in self._contents.unserved_chunks.items()
@@ -96,7 +96,7 @@ class Planner:
             and (static_file.public.object_key in object_keys or self._is_up_to_date(name, static_file))
         }
 
-    def _add(self, plan: Plan, name: str, static_file: StaticFile, *, is_listed: bool) -> None:
+    def _add(self, plan: MirrorPlan, name: str, static_file: StaticFile, *, is_listed: bool) -> None:
         """Plan for a file that belongs in the destination. `is_listed` is False if only an older index names it."""
         label = label_of(name)
         is_foreign = name in self._versions and not self._is_ours(name)
@@ -125,7 +125,7 @@ class Planner:
             )
         plan.items[label] = item
 
-    def _add_leftovers(self, plan: Plan, now: float) -> None:
+    def _add_leftovers(self, plan: MirrorPlan, now: float) -> None:
         """Delete the files of ours that no longer belong, and forget those that are gone or are someone else's now."""
         names = {label_of(name): name for name in self._versions}
         for label, item in self._items.items():

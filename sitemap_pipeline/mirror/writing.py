@@ -8,7 +8,7 @@ from sitemap_pipeline.errors import Conflict
 from sitemap_pipeline.mirror.destination import Destination, Headers
 from sitemap_pipeline.mirror.inventory import Inventory, inventory_name
 from sitemap_pipeline.mirror.names import label_of
-from sitemap_pipeline.mirror.planning import Plan, Upload
+from sitemap_pipeline.mirror.planning import MirrorPlan, Upload
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.publication.site_store import SiteStore
 from sitemap_pipeline.serving.files import Kind
@@ -28,7 +28,7 @@ class Writer:
     """
 
     def __init__(
-        self, site_store: SiteStore, destination: Destination, plan: Plan, claim: Inventory, version: str | None
+        self, site_store: SiteStore, destination: Destination, plan: MirrorPlan, claim: Inventory, version: str | None
     ) -> None:
         self._site_store = site_store
         self._destination = destination

@@ -93,11 +93,11 @@ def _plan_op(names: DagsterNames, project: ProjectSources) -> dg.OpDefinition:
             if reads is None:
                 yield dg.Output(_NO_PLAN, "plan")
                 return
-            planned = building.plan_set(run, reads, readers=project.readers_for_building(context))
-            plan_key = save(run.site_store.store, "tasks", uuid4().hex, planned.encode())
+            draft = building.plan_set(run, reads, readers=project.readers_for_building(context))
+            plan_key = save(run.site_store.store, "tasks", uuid4().hex, draft.encode())
         yield dg.Output(plan_key, "plan")
         # A single share is not worth a trip to a worker, so the last step does it.
-        share_count = len(planned.shares())
+        share_count = len(draft.shares())
         if share_count > 1:
             for number in range(share_count):
                 yield dg.DynamicOutput(number, str(number), "shares")
@@ -113,9 +113,9 @@ def _write_op(names: DagsterNames) -> dg.OpDefinition:
     )
     def write_files(context: dg.AssetExecutionContext, plan: str, share: int) -> str:
         with generation_of(context, names).step(context, "building") as run:
-            planned = building.Plan.load(run.site_store.store, plan)
-            rendered = building.render_batches(run, planned, planned.shares()[share])
-            releasing.check_ahead(run, planned.manifest, rendered.chunks, now=planned.now)
+            draft = building.Draft.load(run.site_store.store, plan)
+            rendered = building.render_batches(run, draft, draft.shares()[share])
+            releasing.check_ahead(run, draft.manifest, rendered.chunks, now=draft.now)
         return rendered.model_dump_json()
 
     return write_files
@@ -138,10 +138,10 @@ def _assemble_op(names: DagsterNames) -> dg.OpDefinition:
             if plan == _NO_PLAN:
                 report_deferral(context, generation, sources)
             else:
-                planned = building.Plan.load(run.site_store.store, plan)
+                draft = building.Draft.load(run.site_store.store, plan)
                 rendered = [building.Rendered.model_validate_json(share) for share in shares]
-                rendered = rendered or [building.render_batches(run, planned, planned.batches())]
-                candidate = building.assemble(run, planned, rendered)
+                rendered = rendered or [building.render_batches(run, draft, draft.batches())]
+                candidate = building.assemble(run, draft, rendered)
                 report_candidate(context, generation, candidate, sources)
         version = dg.DataVersion(candidate.digest) if candidate else None
         for source in sources:

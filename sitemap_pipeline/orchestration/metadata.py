@@ -115,13 +115,13 @@ def mirror_failure(error: SitemapError) -> str:
     return f"The copy in publish_to is not up to date. {error} The next run or housekeeping tries again."
 
 
-def indexnow_sentence(outcome: indexnow.Outcome | None) -> str:
+def indexnow_sentence(outcome: indexnow.IndexNowResult | None) -> str:
     if outcome is None:
         return "IndexNow is off: no key is saved, or the site is staging."
     return outcome.problem or f"IndexNow was told of {outcome.sent:,} changed URL{'' if outcome.sent == 1 else 's'}."
 
 
-def describe_indexnow(outcome: indexnow.Outcome | None) -> Metadata:
+def describe_indexnow(outcome: indexnow.IndexNowResult | None) -> Metadata:
     counts = {"URLs sent": outcome.sent, "URLs refused": outcome.refused} if outcome else {}
     return {"Outcome": indexnow_sentence(outcome), **counts}
 

@@ -1,5 +1,7 @@
 """A manifest lists a whole set of sitemap files, and the reads of the sources that they were built from."""
 
+from pydantic import AliasChoices, Field
+
 from sitemap_pipeline.protocol.cultures import Culture
 from sitemap_pipeline.publication import public_names
 from sitemap_pipeline.publication.records import Record, Value, digest_of
@@ -26,8 +28,8 @@ class Chunk(Value):
     last_key: str = ""
     crc32: int | None = None
     """The checksum of its XML."""
-    key: str = ""
-    """The object key of its gzip bytes. It is empty while the chunk is only planned."""
+    object_key: str = Field(default="", validation_alias=AliasChoices("object_key", "key"))
+    """Where its gzip bytes are. It is empty while the chunk is only planned. Format 1 calls it `key`."""
 
     @property
     def name(self) -> str:
@@ -39,7 +41,7 @@ class Chunk(Value):
 
     @property
     def digest(self) -> str:
-        return digest_of(self.key)
+        return digest_of(self.object_key)
 
 
 class Manifest(Record):

@@ -216,7 +216,9 @@ class Publications:
         return log
 
     def _demand_intact(self, manifest: Manifest, consequence: str) -> None:
-        found = in_parallel(lambda chunk: is_intact(self.store, chunk.key), manifest.chunks, threads=self.store.threads)
+        found = in_parallel(
+            lambda chunk: is_intact(self.store, chunk.object_key), manifest.chunks, threads=self.store.threads
+        )
         broken = [chunk.name for chunk, intact in zip(manifest.chunks, found, strict=True) if not intact]
         if broken:
             raise Refused(f"{consequence}: missing or damaged in the store: {', '.join(broken[:5])}. Generate again.")

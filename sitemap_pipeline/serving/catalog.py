@@ -57,7 +57,7 @@ class Catalog:
             size=chunk.size,
             gzip_size=chunk.gzip_size,
             changed_at=changed_at,
-            object_key=chunk.key,
+            object_key=chunk.object_key,
             served_until=served_until,
         )
         return path

@@ -21,7 +21,7 @@ from sitemap_pipeline.config.source import Source
 from sitemap_pipeline.config.types import column_name
 from sitemap_pipeline.errors import ConfigError, SourceError
 from sitemap_pipeline.sources import positions, sql
-from sitemap_pipeline.sources.databases.base import BOUND, Column, Condition, Database, Kind
+from sitemap_pipeline.sources.databases.base import BOUND, Column, ColumnKind, Condition, Database
 from sitemap_pipeline.sources.databases.statements import one_statement, words
 from sitemap_pipeline.sources.feed import Feed, Reader
 from sitemap_pipeline.sources.positions import HighestValue, Position
@@ -111,20 +111,20 @@ def _is_changed(database: Database, cursor: Column, source: Source, start: Posit
     """Write the condition that is true of a changed row. It compares in the column's own type, so an index serves."""
     assert source.incremental
     column, lag = database.quote(cursor.name), source.incremental.lag_seconds
-    held_numbers, holds_numbers = isinstance(start, positions.Number), cursor.kind is Kind.NUMBER
-    if cursor.kind is not Kind.OTHER and held_numbers != holds_numbers:
+    held_numbers, holds_numbers = isinstance(start, positions.Number), cursor.kind is ColumnKind.NUMBER
+    if cursor.kind is not ColumnKind.OTHER and held_numbers != holds_numbers:
         raise SourceError(f'its cursor "{cursor.name}" has changed its type. Run generate, which reads it in full.')
     if isinstance(start, positions.Number):
         # Digits that are kept as text would be compared letter by letter.
         number = database.as_number(column) if start.is_text and not holds_numbers else column
         return Condition(f"{number} >= {BOUND}", start.less_lag(lag))
     since = positions.less_lag(start, lag)
-    if cursor.kind is Kind.INSTANT:
+    if cursor.kind is ColumnKind.INSTANT:
         return database.at_or_after(column, since)
-    if cursor.kind is Kind.OTHER:
+    if cursor.kind is ColumnKind.OTHER:
         return Condition(f"{column} >= {BOUND}", positions.earliest_day_anywhere(since).isoformat())
     local = positions.earliest_local_time(since, source.timezone)
-    return Condition(f"{column} >= {BOUND}", local.date() if cursor.kind is Kind.DATE else local)
+    return Condition(f"{column} >= {BOUND}", local.date() if cursor.kind is ColumnKind.DATE else local)
 
 
 def _first_values(site: Site, name: str, query: str, column: Column) -> pl.DataFrame:

@@ -45,7 +45,7 @@ class Finisher:
         """Make the snapshot's entry for finished pages that are stored under this key."""
         holds_from, holds_until = self._times(pages)
         return Part(
-            key=object_key,
+            object_key=object_key,
             first_key=pages["key"][0],
             last_key=pages["key"][-1],
             rows=pages.height,
@@ -60,7 +60,7 @@ class Finisher:
         if self.dated_parts is None:
             return None
         numbers = ranges_between(self.dated_parts, pages["key"][0], pages["key"][-1])
-        object_keys = [self.dated_parts[number].key for number in numbers]
+        object_keys = [self.dated_parts[number].object_key for number in numbers]
         if not all(map(self.part_store.objects.is_intact, object_keys)):
             return None
         return stack([pages.clear(), *map(self.part_store.load, object_keys)])

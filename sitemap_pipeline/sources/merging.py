@@ -134,7 +134,7 @@ class Merge:
             yield from (pages for (_, pages), is_known in zip(groups, are_known, strict=True) if not is_known)
 
     def _has_these_pages(self, number: int, pages: pl.DataFrame) -> bool:
-        stored = self._part_store.load(self._old_parts[number].key)
+        stored = self._part_store.load(self._old_parts[number].object_key)
         stored = unfinished(stored.filter(plain_key().is_in(pages["key"].implode())))
         old, new = without_empty_columns(stored), without_empty_columns(pages.drop(ROW_HASH))
         return old.schema == new.schema and old.sort(old.columns).equals(new.sort(new.columns))
@@ -160,7 +160,7 @@ class Merge:
 
     def _old_pages(self, number: int) -> pl.DataFrame:
         self._tick()
-        return unfinished(self._part_store.load(self._old_parts[number].key))
+        return unfinished(self._part_store.load(self._old_parts[number].object_key))
 
     def _finish(self, is_full_read: bool, pages: pl.DataFrame) -> Part:
         hashes = pages.get_column(ROW_HASH, default=pl.Series(dtype=pl.UInt64).clear(pages.height))
@@ -170,7 +170,7 @@ class Merge:
         checksum = None
         if is_full_read and hashes.count():
             checksum = int(hashes.to_numpy().sum(dtype=np.uint64))
-        elif old and (old.key == object_key or (not hashes.count() and old.rows == pages.height)):
+        elif old and (old.object_key == object_key or (not hashes.count() and old.rows == pages.height)):
             # It has the parent's rows. Where a cursor brought others, the next full read finds the checksum.
             checksum = old.checksum
         return self._finisher.describe(pages, object_key, checksum)
@@ -178,14 +178,16 @@ class Merge:
     def _save(self, pages: pl.DataFrame, old: Part | None) -> str:
         """Another version of Polars may write the same pages as other bytes. They then keep the key that they had."""
         is_upgraded = self._parent and self._parent.written_by != pl.__version__
-        can_compare = old and is_upgraded and self._part_store.objects.is_intact(old.key)
-        if old and can_compare and self._part_store.load(old.key).equals(pages):
-            return old.key
+        can_compare = old and is_upgraded and self._part_store.objects.is_intact(old.object_key)
+        if old and can_compare and self._part_store.load(old.object_key).equals(pages):
+            return old.object_key
         return self._part_store.save(pages)
 
     def _still_holds(self, part: Part) -> bool:
         is_comparable = self._parent is not None and self._parent.hashing == hash_signature()
-        return is_comparable and part.holds_at(self._finisher.now) and self._part_store.objects.is_intact(part.key)
+        return (
+            is_comparable and part.holds_at(self._finisher.now) and self._part_store.objects.is_intact(part.object_key)
+        )
 
     def _all_hiding(self) -> pl.DataFrame:
         return pl.concat([self._kept_hiding, *self._new_hiding]).sort(list(HIDING_PAGES))

@@ -23,7 +23,7 @@ from sitemap_pipeline.errors import SourceError
 from sitemap_pipeline.parallel import in_parallel
 from sitemap_pipeline.protocol import parsing
 from sitemap_pipeline.sources.text_lines import NAME_THE_ENCODING, REMOVE_THE_ENCODING, is_misread_utf8
-from sitemap_pipeline.sources.xml_pieces import Piece, pieces
+from sitemap_pipeline.sources.xml_pieces import XmlPiece, pieces
 
 FIELDS = ("loc", "lastmod", "changefreq", "priority")
 NEWS = {
@@ -68,7 +68,7 @@ def read_old_file(file: str, data: bytes, encoding: str | None) -> OldFile:
         read = list(in_parallel(read_piece, pieces(data)))
         return OldFile(pl.concat([each.entries for each in read], how="diagonal"), read[0].is_index)
     try:
-        return read_piece(Piece(data))
+        return read_piece(XmlPiece(data))
     except etree.XMLSyntaxError as error:
         raise SourceError(f"{file}:{error.lineno or 1}: {_in_plain_words(error)}") from None
 
@@ -83,7 +83,7 @@ def _as_utf8(file: str, data: bytes, encoding: str) -> bytes:
     return text.encode()
 
 
-def _read_piece(file: str, encoding: str | None, piece: Piece) -> OldFile:
+def _read_piece(file: str, encoding: str | None, piece: XmlPiece) -> OldFile:
     """XSLT reads the entries that have only plain fields, and Python the others."""
     parser = etree.XMLParser(encoding=encoding, remove_comments=True, remove_pis=True, **parsing.SAFE)
     root = etree.fromstring(piece.data, parser)
@@ -106,7 +106,7 @@ def _read_piece(file: str, encoding: str | None, piece: Piece) -> OldFile:
     return OldFile(entries.select(filled_columns), is_index)
 
 
-def _line(element: etree._Element, piece: Piece) -> int:
+def _line(element: etree._Element, piece: XmlPiece) -> int:
     return (element.sourceline or 1) + piece.skipped_lines
 
 

@@ -9,14 +9,15 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import AliasChoices, Field
 
 from sitemap_pipeline.publication.records import Record, Value
 from sitemap_pipeline.sources.tally import EVERY_CULTURE, Tally
 
 
 class Part(Value):
-    key: str
-    """The object key of its Parquet bytes."""
+    object_key: str = Field(validation_alias=AliasChoices("object_key", "key"))
+    """Where its Parquet bytes are. Format 1 calls this `key`."""
     first_key: str
     last_key: str
     rows: int
@@ -70,5 +71,5 @@ class Snapshot(Record):
 
     def object_keys(self) -> list[str]:
         """List the objects that the snapshot needs."""
-        keys = [part.key for part in self.parts]
+        keys = [part.object_key for part in self.parts]
         return [*keys, self.hiding_pages] if self.hiding_pages else keys

@@ -99,7 +99,9 @@ class SourceRead:
         return (
             self.now - full_read_at < incremental.full_every_hours * 3600
             and (parent.hashing, parent.written_by) == (hash_signature(), pl.__version__)
-            and all(part.holds_at(self.now) and self.part_store.objects.is_intact(part.key) for part in parent.parts)
+            and all(
+                part.holds_at(self.now) and self.part_store.objects.is_intact(part.object_key) for part in parent.parts
+            )
         )
 
     def _fit_to_merge(self, changed_rows: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -13,7 +13,7 @@ PIECE_BYTES = 4 << 20
 _ROOT_START = re.compile(rb"<((?:[\w.-]+:)?)urlset\b[^>]*>")
 
 
-class Piece(NamedTuple):
+class XmlPiece(NamedTuple):
     """An XML document with some of a file's entries."""
 
     data: bytes
@@ -21,7 +21,7 @@ class Piece(NamedTuple):
     """What to add to an entry's line in the piece to get its line in the file."""
 
 
-def pieces(data: bytes) -> Iterator[Piece]:
+def pieces(data: bytes) -> Iterator[XmlPiece]:
     """Yields pieces of about PIECE_BYTES. Each has the file's prolog and root, and ends after a `</url>`.
 
     A cut in the wrong place, such as inside a comment, leaves a piece that is not well-formed. The file must then be
@@ -29,7 +29,7 @@ def pieces(data: bytes) -> Iterator[Piece]:
     """
     root = _ROOT_START.search(data, 0, PIECE_BYTES)
     if root is None:
-        yield Piece(data)
+        yield XmlPiece(data)
         return
     head = data[: root.end()]
     prefix = root[1]  # such as b"sm:", and mostly empty
@@ -37,7 +37,7 @@ def pieces(data: bytes) -> Iterator[Piece]:
     start, skipped_lines = len(head), 0
     while (found := data.find(entry_end, start + PIECE_BYTES)) != -1:
         entries = data[start : found + len(entry_end)]
-        yield Piece(b"".join([head, entries, root_end]), skipped_lines)
+        yield XmlPiece(b"".join([head, entries, root_end]), skipped_lines)
         start += len(entries)
         skipped_lines += entries.count(b"\n")
-    yield Piece(head + data[start:], skipped_lines)
+    yield XmlPiece(head + data[start:], skipped_lines)

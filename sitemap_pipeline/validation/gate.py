@@ -59,7 +59,9 @@ def check_stored(
             return ((chunk, summaries.of(chunk)) for chunk in readable)
 
         findings += check_across_files(all_summaries, inspector.reread, expected=manifest.urls)
-    return StoredCheck(findings, difference, [each.chunk.key for each in inspected.values() if not each.is_readable])
+    return StoredCheck(
+        findings, difference, [each.chunk.object_key for each in inspected.values() if not each.is_readable]
+    )
 
 
 def _difference(summaries: Summaries, current: Manifest, manifest: Manifest, *, is_known: bool) -> Difference | None:
@@ -81,6 +83,6 @@ def _may_break_a_set_rule(summaries: Summaries, chunks: list[Chunk], difference:
     if len(repeated_urls(summaries.objects, summaries.hash_lists(chunks), candidates=gained)):
         return True
     old, new = (difference.only_old, difference.only_new) if difference else ([], chunks)
-    old, new = ([chunk for chunk in side if summaries.checks[chunk.key].has_links] for side in (old, new))
+    old, new = ([chunk for chunk in side if summaries.checks[chunk.object_key].has_links] for side in (old, new))
     changes = ((each.summary, each.is_new) for each in changed_entries(summaries, old, new))
     return len(unreturned_alternates(changes, expected=sum(chunk.urls for chunk in old + new))) > 0

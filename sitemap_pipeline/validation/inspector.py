@@ -71,13 +71,15 @@ class Inspector:
         """Inspect some chunks on a worker, and leave word in the store of each that passed, for the gate."""
         for inspected in self.inspect(chunks):
             if not inspected.findings and not inspected.chunk.news:
-                self._early_check(inspected.chunk).write(_EarlyCheck(check=self.summaries.checks[inspected.chunk.key]))
+                self._early_check(inspected.chunk).write(
+                    _EarlyCheck(check=self.summaries.checks[inspected.chunk.object_key])
+                )
             yield inspected
 
     def reread(self, chunk: Chunk) -> pl.DataFrame:
         """Return a chunk's whole entries, with their hashes and the file's name."""
         culture = self._cultures[chunk.culture]
-        document, _ = Scanner(self._codes).scan(chunk, load(self._objects.store, chunk.key), culture)
+        document, _ = Scanner(self._codes).scan(chunk, load(self._objects.store, chunk.object_key), culture)
         urls = self.summaries.hasher.of_urls(document.entries["loc"])
         return with_hashes(document.entries).with_columns(url=urls, file=pl.lit(chunk.name))
 
@@ -85,14 +87,14 @@ class Inspector:
         # News files are small, and what is right in them changes with the time.
         if chunk.news:
             return False
-        if chunk.key not in self.summaries.checks and self._early_key(chunk) in self._objects.listing("checks"):
+        if chunk.object_key not in self.summaries.checks and self._early_key(chunk) in self._objects.listing("checks"):
             early = self._early_check(chunk).read().check
             if early and early.hashing == self.summaries.hasher.signature:
-                self.summaries.checks[chunk.key] = early
-        check = self.summaries.checks.get(chunk.key)
+                self.summaries.checks[chunk.object_key] = early
+        check = self.summaries.checks.get(chunk.object_key)
         if check is None or check.rules != self._rules_for(chunk):
             return False
-        return self._objects.is_intact(chunk.key) and self.summaries.has(chunk)
+        return self._objects.is_intact(chunk.object_key) and self.summaries.has(chunk)
 
     def _inspect_in_a_row(self, chunks: Iterable[Chunk]) -> list[Inspected]:
         scanner = Scanner(self._codes)
@@ -101,7 +103,7 @@ class Inspector:
     def _inspect(self, chunk: Chunk, scanner: Scanner) -> Inspected:
         culture = self._cultures[chunk.culture]
         try:
-            document, size = scanner.scan(chunk, load(self._objects.store, chunk.key), culture)
+            document, size = scanner.scan(chunk, load(self._objects.store, chunk.object_key), culture)
         except (Damaged, ValueError) as error:
             cause = str(error).partition(". ")[0].lower()
             return Inspected(chunk, [Finding("unreadable", chunk.name, 0, cause)], is_readable=False)
@@ -128,7 +130,7 @@ class Inspector:
 
     @staticmethod
     def _early_key(chunk: Chunk) -> str:
-        return chunk.key.replace("chunks/", "checks/")
+        return chunk.object_key.replace("chunks/", "checks/")
 
 
 def _against_plan(chunk: Chunk, document: SitemapDocument, size: int) -> list[Finding]:

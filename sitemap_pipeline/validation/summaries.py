@@ -30,7 +30,7 @@ def hasher_of(manifest: Manifest) -> UrlHasher:
 
 def published_entries(store: Store, chunk: Chunk) -> pl.DataFrame:
     """Read a chunk that has passed the gate. Each row has the `entry` as XML, its `loc`, and the hash `text`."""
-    return entries_of(lines_of(parsing.gunzip_own(load(store, chunk.key), chunk.size)))
+    return entries_of(lines_of(parsing.gunzip_own(load(store, chunk.object_key), chunk.size)))
 
 
 class Summaries:
@@ -43,7 +43,7 @@ class Summaries:
         """By the chunk's object key."""
 
     def has(self, chunk: Chunk) -> bool:
-        check = self.checks.get(chunk.key)
+        check = self.checks.get(chunk.object_key)
         return (
             check is not None
             and self.objects.is_intact(check.url_hashes)
@@ -56,7 +56,7 @@ class Summaries:
         relative = self.hasher.of_urls(entries["loc"], likely_base=culture.base) ^ np.uint64(base_number)
         has_links = bool(entries["all_links"].max())
         details = entries.select("text", *LINK_COLUMNS) if has_links else entries.select("text")
-        check = self.checks[chunk.key] = ChunkCheck(
+        check = self.checks[chunk.object_key] = ChunkCheck(
             rules=rules,
             hashing=self.hasher.signature,
             base_number=base_number,
@@ -72,14 +72,14 @@ class Summaries:
         if not self.has(chunk):
             entries = published_entries(self.objects.store, chunk)
             return entries.select("text", url=self.hasher.of_urls(entries["loc"], likely_base=chunk.origin))
-        check = self.checks[chunk.key]
+        check = self.checks[chunk.object_key]
         urls = HashList(check.url_hashes, 0, check.url_count, ()).load(self.objects) ^ np.uint64(check.base_number)
         return pl.read_ipc(self.objects.load(check.entry_hashes)).with_columns(url=urls)
 
     def hash_lists(self, chunks: Iterable[Chunk]) -> list[HashList]:
         """Return the stored URL hashes of chunks that have a summary, with one list for those that share theirs."""
         base_numbers: dict[tuple[str, int], list[int]] = {}
-        for check in (self.checks[chunk.key] for chunk in chunks):
+        for check in (self.checks[chunk.object_key] for chunk in chunks):
             base_numbers.setdefault((check.url_hashes, check.url_count), []).append(check.base_number)
         return [HashList(key, 0, count, tuple(numbers)) for (key, count), numbers in base_numbers.items()]
 

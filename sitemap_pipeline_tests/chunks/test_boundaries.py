@@ -71,7 +71,7 @@ def test_21000_pages_with_30_long_alternates_are_split_under_the_byte_limit(shop
     run = shop.site(cultures=LANGUAGES).rows(f"{'long-' * 8}{n}" for n in range(21_000)).generate()
     chunks = [chunk for chunk in run.manifest.chunks if chunk.culture == "de"]
     assert len(chunks) > 1 and sum(chunk.urls for chunk in chunks) == 21_000
-    assert max(len(gzip.decompress(shop.home.store.get(chunk.key).data)) for chunk in chunks) <= 52_428_800
+    assert max(len(gzip.decompress(shop.site_store.store.get(chunk.object_key).data)) for chunk in chunks) <= 52_428_800
 
 
 def test_the_same_rows_in_another_order_give_the_same_gzip_bytes(tmp_path, monkeypatch):
@@ -101,6 +101,6 @@ def test_a_setting_that_shapes_the_bytes_rebuilds_them(shop, change):
 
 def test_a_set_too_large_for_one_index_has_several(shop, monkeypatch):
     monkeypatch.setattr(limits, "ENTRIES_PER_FILE", 2)
-    get = InProcess(shop.ids(range(9)).generate().home)
+    get = InProcess(shop.ids(range(9)).generate().site_store)
     assert get("/robots.txt").text.count("Sitemap: ") == 3
     assert len(crawl(get)) == 9

@@ -113,6 +113,6 @@ def test_a_culture_that_hides_a_branch_hides_it_whichever_rows_make_its_pages(sh
     rows += [topic(4, "de-AT", "ä", hide_children=True), topic(5, "de", "%c3%a4/lent")]
     shop.site({"path": "/{slug}"}, cultures=WITH_AUSTRIA).rows(rows).generate()
     assert shop.paths() == ["/at/%C3%A4", "/at/b", "/at/b/own", "/b/shared", "/de/%c3%a4/lent", "/de/b"]
-    assert explain(shop.home, "/at/b/shared")["reason"].endswith("That page is /b (row 1).")
+    assert explain(shop.site_store, "/at/b/shared")["reason"].endswith("That page is /b (row 1).")
     shown = shop.rows(row | {"hide_children": False} for row in rows).generate().paths()
     assert {"/de/b/shared", "/at/b/shared", "/at/%c3%a4/lent"} < set(shown)

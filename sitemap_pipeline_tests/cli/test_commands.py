@@ -17,7 +17,7 @@ def stuck_run(shop, query=ENDLESS, **top):
     shop.ids([1]).generate().site({"query": query}, **top)
     with running([*COMMAND, "generate"], cwd=shop.folder, stderr=subprocess.PIPE, text=True) as process:
         assert any("reading items" in line for line in process.stderr)
-        yield process, RunLock(shop.home.store).holder()
+        yield process, RunLock(shop.site_store.store).holder()
     shop.site().ids([2])
 
 

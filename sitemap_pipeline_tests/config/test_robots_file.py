@@ -30,7 +30,7 @@ def with_robots(shop, text):
 def test_the_longest_match_in_googlebots_group_decides(shop, text, left_out):
     with_robots(shop, text).rows(SLUGS).generate()
     assert [f"/{slug}" for slug in SLUGS if f"/{slug}" not in shop.paths()] == left_out.split()
-    assert shop.home.site.robots.text == text.removeprefix("\ufeff")
+    assert shop.site_store.site.robots.text == text.removeprefix("\ufeff")
 
 
 def test_an_edit_of_the_file_shapes_the_next_run(shop):

@@ -37,9 +37,9 @@ def test_a_run_that_has_lost_its_pin_cannot_publish_over_a_restore(shop):
     run = shop.ids([1]).generate().ids([2]).generate().begin()
     reads = shop.rows(["private"]).read(run)
     shop.restore()
-    shop.home.store.delete([f"pins/{run.id}.json"])
+    shop.site_store.store.delete([f"pins/{run.id}.json"])
     with pytest.raises(Refused, match="a restore has finished since"):
-        building.build_set(Run.begin(shop.home, run.id), reads)
+        building.build_set(Run.begin(shop.site_store, run.id), reads)
 
 
 def test_a_run_on_a_clock_that_is_ahead_holds_up_no_later_run(shop):
@@ -47,9 +47,9 @@ def test_a_run_on_a_clock_that_is_ahead_holds_up_no_later_run(shop):
     shop.rows(["public", "private"]).generate()
     shop.clock.ahead = 0
     assert shop.rows(["public"]).generate().paths() == ["/p/public"]
-    assert shop.home.publications.pointer().current.published_at < shop.clock() + 5
-    assert max(shop.home.publications.current().timeline.changed_at.values()) < shop.clock() + 5
-    assert InProcess(shop.home)("/sitemap.xml").status_code == 200
+    assert shop.site_store.publications.pointer().current.published_at < shop.clock() + 5
+    assert max(shop.site_store.publications.current().timeline.changed_at.values()) < shop.clock() + 5
+    assert InProcess(shop.site_store)("/sitemap.xml").status_code == 200
 
 
 @pytest.mark.parametrize(

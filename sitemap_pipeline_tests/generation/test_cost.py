@@ -61,7 +61,11 @@ def test_one_edit_costs_one_part_and_its_files(shop, normalised):
     shop.rows(edited).generate()
     assert (sum(normalised), bulk(shop, "put")["parts"], bulk(shop, "put")["chunks"]) == (10, 1, 2)
     assert bulk(shop, "get")["chunks"] == 2 and bulk(shop, "get")["parts"] <= 2
-    assert shop.home.publications.pointer().current.changes.model_dump() == {"added": 2, "removed": 2, "changed": 0}
+    assert shop.site_store.publications.pointer().current.changes.model_dump() == {
+        "added": 2,
+        "removed": 2,
+        "changed": 0,
+    }
 
 
 def test_two_rows_that_swap_a_value_are_a_change(shop):
@@ -103,7 +107,7 @@ def test_a_thousand_refreshes_leave_the_store_bounded_and_the_restore_point_alon
         assert shop.generate(changes_only=True).changed == (number % 100 == 0)
         if number % 50 == 49:
             shop.sweep(grace=0)
-            sizes.append(len(contents(shop.home.store)))
+            sizes.append(len(contents(shop.site_store.store)))
     assert max(sizes[10:]) == max(sizes[:10])
     assert shop.restore().manifest.urls == 9
 
@@ -145,16 +149,16 @@ def test_housekeeping_finds_rot_and_the_next_run_mends_it(shop, folder):
     before = contents(shop.store)
     key = next(key for key in before if key.startswith(f"{folder}/"))
     rot(shop, key)
-    assert scrub(shop.home).damaged == [key]
+    assert scrub(shop.site_store).damaged == [key]
     assert not shop.generate(changes_only=True).changed
-    assert shop.store.get(key).data == before[key] and scrub(shop.home).damaged == []
+    assert shop.store.get(key).data == before[key] and scrub(shop.site_store).damaged == []
 
 
 def test_housekeeping_reads_every_object_in_turn(shop):
     shop.save(urls_per_file=1).generate().store.log.clear()
-    needed = shop.home.publications.ledger(shop.home.publications.pointer().current).versions.keys()
+    needed = shop.site_store.publications.ledger(shop.site_store.publications.pointer().current).versions.keys()
     for _ in range(len(needed) // FEWEST_OBJECTS + 1):
-        assert scrub(shop.home).objects_read == FEWEST_OBJECTS
+        assert scrub(shop.site_store).objects_read == FEWEST_OBJECTS
     assert needed <= {key for operation, key in shop.store.log if operation == "get"}
 
 
@@ -166,7 +170,7 @@ def test_a_record_that_rots_is_written_again_by_the_next_run(shop, folder):
 
 
 def test_a_rotten_chunk_that_the_gate_reads_again_is_rebuilt_by_the_next_run(shop, monkeypatch):
-    rot(shop, shop.manifest.chunks[0].key)
+    rot(shop, shop.manifest.chunks[0].object_key)
     monkeypatch.setattr(inspector, "RULES_VERSION", -1)
     with pytest.raises(Refused, match="not what was written"):
         shop.generate()
@@ -196,7 +200,7 @@ def test_a_run_that_meets_rot_fails_and_the_next_one_mends_it(shop):
     with pytest.raises(Damaged, match="Generate again"):
         shop.generate(changes_only=True)
     assert len(shop.generate(changes_only=True).paths()) == 202
-    assert shop.home.work.scrubbed.read().damaged == []
+    assert shop.site_store.work.scrubbed.read().damaged == []
 
 
 class TestLastmodFrom:
@@ -205,7 +209,7 @@ class TestLastmodFrom:
         shop.clock.ahead = days * 86_400
         shop.site({"lastmod_from": ["title", "body"], **(source or {})})
         shop.rows({"title": "T", "body": None, "views": days} | article for article in articles).generate()
-        today = shop.home.publications.pointer().checked_at
+        today = shop.site_store.publications.pointer().checked_at
         found = {path: page.get("lastmod") for path, page in shop.pages().items()}
         ages = pl.Series(found.values(), dtype=pl.String).str.to_datetime("%Y-%m-%dT%H:%M:%SZ").dt.epoch("s")
         return {path: age and round((today - age) / 86_400) for path, age in zip(found, ages, strict=True)}
@@ -229,7 +233,7 @@ class TestLastmodFrom:
         self.dates(shop, 0, [{"slug": "a"}])
         self.dates(shop, 2, articles)
         assert self.dates(shop, 1.5, articles) == self.dates(shop, -400, articles) == {"/p/a": None}
-        shop.home.store.delete([each.key for each in shop.home.store.list("timelines/")])
+        shop.site_store.store.delete([each.key for each in shop.site_store.store.list("timelines/")])
         assert self.dates(shop, 5, articles) == {"/p/a": 3}
 
     def test_other_columns_invent_no_date_and_a_missing_one_is_an_error(self, tmp_path):

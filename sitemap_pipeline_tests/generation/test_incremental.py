@@ -126,12 +126,14 @@ def test_any_history_gives_the_pages_of_one_run_from_nothing(tmp_path, monkeypat
         for _ in range(catalogue.random.choice([0, 1, 1, 2, 6])):
             catalogue.edit()
         event = catalogue.random.choice(["nothing"] * 4 + ["restore", "refusal", "later", "one culture", "sweep"])
-        if event == "restore" and shop.home.publications.pointer().previous:
+        if event == "restore" and shop.site_store.publications.pointer().previous:
             shop.restore()
             catalogue.has_lost_rows = True
         elif event == "refusal":
             run = shop.built(changes_only=True)
-            shop.home.store.delete([each.key for each in shop.home.store.list(f"chunks/{run.pointer.sequence}-")])
+            shop.site_store.store.delete(
+                [each.key for each in shop.site_store.store.list(f"chunks/{run.pointer.sequence}-")]
+            )
             with suppress(Refused):
                 shop.check(run)
         elif event == "later":

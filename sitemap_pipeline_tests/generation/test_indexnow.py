@@ -23,11 +23,11 @@ def engine(shop, monkeypatch):
         return mock.script.pop(0) if mock.script else (200, {}, b"")
 
     def publish(rows):
-        indexnow.before_flip(shop.home)
+        indexnow.before_flip(shop.site_store)
         shop.rows(rows).generate()
         return mock.announce()
 
-    mock.publish, mock.announce = publish, lambda: indexnow.announce(shop.home)
+    mock.publish, mock.announce = publish, lambda: indexnow.announce(shop.site_store)
     monkeypatch.setattr(indexnow_client, "time", SimpleNamespace(sleep=mock.slept.append, time=shop.clock))
     mock.sent = lambda: [sorted(url.rpartition("/")[2] for url in post["urlList"]) for post in mock.posts]
     with http_server(answer) as port:
@@ -49,7 +49,7 @@ def test_it_is_off_without_a_key_and_on_staging(shop, engine, off):
     if off == "no key":
         shop.save(indexnow_key="off")
     else:
-        endpoint = shop.home.settings.current().indexnow_endpoint
+        endpoint = shop.site_store.settings.current().indexnow_endpoint
         shop.site(environment="test", store="its-own").save(indexnow_key=KEY, indexnow_endpoint=endpoint)
     assert (engine.publish(["a"]), engine.publish(["b"]), engine.posts) == (None, None, [])
 
@@ -105,7 +105,7 @@ def test_a_host_that_stays_unverified_holds_up_no_other_and_piles_nothing_up(sho
     engine.unverified = {"example.fr"}
     engine.publish("a")
     assert [engine.publish(rows).sent for rows in ("ab", "abc", "ab", "abc")] == [1, 1, 1, 1]
-    assert len(shop.home.work.announced.read().outbox) == 1
+    assert len(shop.site_store.work.announced.read().outbox) == 1
     shop.sweep(grace=0)
     engine.unverified = set()
     assert engine.announce().sent == 2
@@ -133,11 +133,11 @@ def test_below_a_base_path_the_keys_location_is_sent(shop, engine):
 def test_nothing_is_announced_before_the_publication_and_the_key_are_mirrored(shop, engine):
     shop.site(publish_to="out")
     engine.publish(["a"])
-    update_mirror(shop.home)
+    update_mirror(shop.site_store)
     assert "mirror" in engine.publish(["a", "b"]).problem
-    update_mirror(shop.home)
+    update_mirror(shop.site_store)
     shop.save(indexnow_key="another-key")
     assert "mirror" in engine.announce().problem and engine.posts == []
-    update_mirror(shop.home)
+    update_mirror(shop.site_store)
     shop.generate().sweep(grace=0)
     assert engine.announce().sent == 1

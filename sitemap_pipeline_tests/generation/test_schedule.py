@@ -11,7 +11,7 @@ def due(shop):
     def due(minutes, failed=(), active=None):
         shop.clock.ahead = minutes * 60
         start = shop.clock() - shop.clock.ahead
-        return decide(shop.home, active=active, failed_at=[start + at * 60 for at in failed])
+        return decide(shop.site_store, active=active, failed_at=[start + at * 60 for at in failed])
 
     shop.ids([1]).save(schedule_enabled=True, interval_minutes=60)
     return due
@@ -32,14 +32,14 @@ def test_an_unchanged_run_starts_a_new_interval_and_a_restore_holds_for_a_day(sh
     assert not shop.generate().changed
     assert (due(120).due, due(122).due) == (False, True)
     shop.restore()
-    assert "a restore holds" in due(183).reason and held_by_restore(shop.home)
+    assert "a restore holds" in due(183).reason and held_by_restore(shop.site_store)
     assert (due(122 + 1439).due, due(122 + 1441).due) == (False, True)
 
 
 def test_an_operators_run_ends_the_hold_of_a_restore(shop, due):
     shop.generate().ids([2]).generate().restore()
     assert not shop.ids([1]).generate().changed
-    assert due(61).due and not held_by_restore(shop.home)
+    assert due(61).due and not held_by_restore(shop.site_store)
 
 
 def test_a_restore_on_a_clock_that_is_a_little_ahead_still_holds(shop, due):

@@ -16,7 +16,7 @@ def test_the_store_stays_bounded_over_200_publications(tmp_path):
     shop, sizes = Shop(tmp_path, MemoryStore()).site(settings={"urls_per_file": 2}), []
     for number in range(200):
         shop.ids(range(number, number + 1 + number % 5)).generate().sweep(grace=0)
-        sizes.append(len(contents(shop.home.store)))
+        sizes.append(len(contents(shop.site_store.store)))
     assert max(sizes[100:]) <= max(sizes[:20]) + 2 < 40
     assert shop.restore().manifest.urls == 4
 
@@ -61,11 +61,11 @@ def test_a_sweep_between_validation_and_the_flip_takes_nothing_of_the_new_set(tm
 
 def test_what_an_active_run_needs_is_kept(shop):
     shop.ids([1]).generate()
-    run = Run.begin(shop.ids([2]).home, str(uuid4()))
+    run = Run.begin(shop.ids([2]).site_store, str(uuid4()))
     reads = shop.read(run)
     shop.clock.ahead = 3 * 86_400
     shop.sweep(active=[run.id])
-    assert shop.home.work.pin(run.id).read().settings
+    assert shop.site_store.work.pin(run.id).read().settings
     releasing.publish_set(run, releasing.check_set(run, building.build_set(run, reads)).demand_pass())
     shop.sweep()
     assert shop.generate(sources=[]).paths() == ["/p/2"]
@@ -79,14 +79,14 @@ def test_runs_that_keep_failing_leave_nothing_for_good(shop):
     abandoned = shop.validated(allow_drop=True)
     shop.clock.ahead = 2 * 86_400
     shop.sweep()
-    assert Counter(key.partition("/")[0] for key in contents(shop.home.store))["chunks"] == 1
+    assert Counter(key.partition("/")[0] for key in contents(shop.site_store.store))["chunks"] == 1
     with pytest.raises((Conflict, Refused, Damaged)):
         releasing.publish_set(abandoned, shop.receipt)
     assert len(shop.paths()) == 200
 
 
 def test_the_lock_names_its_holder_and_lapses(shop):
-    lock = RunLock(shop.home.store, clock=shop.clock)
+    lock = RunLock(shop.site_store.store, clock=shop.clock)
     lock.take("first")
     with pytest.raises(RunActive, match="first"):
         lock.take("second")
@@ -97,10 +97,10 @@ def test_the_lock_names_its_holder_and_lapses(shop):
 
 
 def test_a_run_that_lost_the_lock_cannot_overwrite_the_run_that_took_it(shop):
-    slow = Run.begin(shop.ids([1]).home, str(uuid4()))
-    planned = building.plan_set(slow, shop.read(slow))
+    slow = Run.begin(shop.ids([1]).site_store, str(uuid4()))
+    draft = building.plan_set(slow, shop.read(slow))
     shop.ids([2]).generate()
-    candidate = building.assemble(slow, planned, [building.render_batches(slow, planned, planned.batches())])
+    candidate = building.assemble(slow, draft, [building.render_batches(slow, draft, draft.batches())])
     receipt = releasing.check_set(slow, candidate).demand_pass()
     with pytest.raises(Conflict):
         releasing.publish_set(slow, receipt)

@@ -21,10 +21,10 @@ def stocked(shop):
 
 
 def test_explain_names_the_file_the_line_and_the_row(stocked):
-    found = explain(stocked.home, "https://EXAMPLE.com/de/p/bücher#top")
+    found = explain(stocked.site_store, "https://EXAMPLE.com/de/p/bücher#top")
     assert (found["listed"], found["source"], found["culture"], found["key"]) == (True, "items", "de", "1")
     assert stocked.files()[found["file"].rpartition("/")[2]].splitlines()[found["line"] - 1] == found["entry"]
-    assert [(row["source"], row["left_out"]) for row in explain(stocked.home, "/p/twice")["rows"]] == [
+    assert [(row["source"], row["left_out"]) for row in explain(stocked.site_store, "/p/twice")["rows"]] == [
         ("static", None),
         ("items", "duplicate"),
     ]
@@ -45,12 +45,12 @@ def test_explain_names_the_file_the_line_and_the_row(stocked):
     ],
 )
 def test_explain_says_why_a_url_is_left_out(stocked, url, reason):
-    found = explain(stocked.home, url)
+    found = explain(stocked.site_store, url)
     assert not found["listed"] and reason in found["reason"]
 
 
 def test_explain_finds_a_url_whose_escapes_are_in_lower_case(shop):
-    assert explain(shop.rows(["b%c3%bccher"]).generate().home, "/p/bücher")["listed"]
+    assert explain(shop.rows(["b%c3%bccher"]).generate().site_store, "/p/bücher")["listed"]
 
 
 PAGES = st.dictionaries(st.integers(0, 12), st.sampled_from([None, 0.5]), min_size=1)
@@ -64,8 +64,8 @@ def test_diff_agrees_with_comparing_the_pages(tmp_path, monkeypatch, old, new, w
     for pages in (old, new | {99: None}):
         shop.rows({"id": n, "slug": f"{n}&", "priority": priority} for n, priority in pages.items()).generate()
     if not with_summaries:
-        shop.home.store.delete([each.key for each in shop.home.store.list("summaries/")])
-    found = diff(shop.home, limit=None)
+        shop.site_store.store.delete([each.key for each in shop.site_store.store.list("summaries/")])
+    found = diff(shop.site_store, limit=None)
     expected = {
         "added": new.keys() - old | {99},
         "removed": old.keys() - new,
@@ -76,7 +76,7 @@ def test_diff_agrees_with_comparing_the_pages(tmp_path, monkeypatch, old, new, w
     }
     assert (
         found["counts"]
-        == shop.home.publications.current().entry.changes.model_dump()
+        == shop.site_store.publications.current().entry.changes.model_dump()
         == {k: len(v) for k, v in expected.items()}
     )
 
@@ -84,14 +84,14 @@ def test_diff_agrees_with_comparing_the_pages(tmp_path, monkeypatch, old, new, w
 def test_check_previews_every_source_and_stores_nothing(shop):
     sources = {"broken": ITEMS | {"query": "select * from missing"}, "items": ITEMS}
     report, status = check_site(
-        shop.site(sources=sources, settings={"canonical_origin": "http://intranet"}).ids(range(5000)).home
+        shop.site(sources=sources, settings={"canonical_origin": "http://intranet"}).ids(range(5000)).site_store
     )
     assert (status, [source["ok"] for source in report["sources"]]) == (1, [False, True])
     assert (report["sources"][1]["rows_read"], report["sources"][1]["first_urls"][0]) == (1000, "http://intranet/p/0")
     assert "no such table: missing" in report["errors"][0] and "an intranet host" in report["warnings"][0]
-    assert set(contents(shop.home.store)) <= {".swap.lock"}
+    assert set(contents(shop.site_store.store)) <= {".swap.lock"}
 
 
 def test_check_previews_a_url_once(shop):
-    (source,) = check_site(shop.rows(["a", "a"]).home)[0]["sources"]
+    (source,) = check_site(shop.rows(["a", "a"]).site_store)[0]["sources"]
     assert (source["first_urls"], source["left_out"]) == (["https://example.com/p/a"], {"duplicate": 1})

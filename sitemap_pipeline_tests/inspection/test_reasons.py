@@ -15,7 +15,7 @@ def topic(number, culture, slug, **more):
 
 
 def warnings(shop):
-    report, status = check_site(shop.home)
+    report, status = check_site(shop.site_store)
     assert status == 0
     return " ".join(report["warnings"])
 
@@ -23,21 +23,21 @@ def warnings(shop):
 def test_explain_names_the_page_that_hides_a_branch(shop):
     rows = ["tree/a/leaf", {"slug": "tree/", "hide_children": 1}, {"slug": "tre", "hide_children": 1}, "b/x"]
     shop.site({"overrides": {"/p/b": {"hide_children": True}}}, cultures=EN_DE).rows(rows).generate()
-    assert explain(shop.home, "/de/p/tree/a/leaf")["reason"].endswith("That page is /p/tree/ (row 2).")
-    assert explain(shop.home, "/p/b/x")["reason"].endswith("That page is /p/b (in overrides).")
+    assert explain(shop.site_store, "/de/p/tree/a/leaf")["reason"].endswith("That page is /p/tree/ (row 2).")
+    assert explain(shop.site_store, "/p/b/x")["reason"].endswith("That page is /p/b (in overrides).")
 
 
 def test_explain_names_no_parent_that_hides_only_another_culture(shop):
     rows = [topic(1, "en", "a", hide_children=1), topic(2, "de", "a/b", hide_children=1), topic(3, "de", "a/b/c")]
     shop.site(cultures=EN_DE).rows(rows).generate()
-    assert explain(shop.home, "/de/p/a/b/c")["reason"].endswith("That page is /p/a/b (row 2).")
+    assert explain(shop.site_store, "/de/p/a/b/c")["reason"].endswith("That page is /p/a/b (row 2).")
 
 
 def test_explain_follows_templates_fallbacks_choosers_and_base_path(shop):
     sources = {"static": {"pages": ["/", {"path": "/", "culture": "x-default"}]}, "items": ITEMS | {"path": TEMPLATES}}
     shop.site(sources=sources, cultures=WITH_AUSTRIA | {"en": {}}, base_path="/docs", trailing_slash="never")
     shop.rows([{"slug": "pump", "slug_de": "pumpe"}]).generate()
-    found = {path: explain(shop.home, path) for path in shop.paths()}
+    found = {path: explain(shop.site_store, path) for path in shop.paths()}
     assert {path: (each["listed"], each["culture"], each["key"]) for path, each in found.items()} == {
         "/docs/": (True, "x-default", "/"),
         "/docs/en": (True, "en", "/"),
@@ -47,7 +47,7 @@ def test_explain_follows_templates_fallbacks_choosers_and_base_path(shop):
         "/docs/de/produkte/pumpe": (True, "de", "1"),
         "/docs/at/produkte/pumpe": (True, "de-AT", "1"),
     }
-    assert "The site is below /docs/" in explain(shop.home, "/en/p/pump")["reason"]
+    assert "The site is below /docs/" in explain(shop.site_store, "/en/p/pump")["reason"]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_explain_knows_every_reason_of_the_chunks(shop, url, reason):
     rows = [topic(1, None, "/shared"), topic(1, "de", "/eigen"), topic(2, "de", "/januar"), topic(2, "de-AT", "/j")]
     rows += [topic(3, "de", "/de/whole"), topic(4, "de", "/secret", hidden=1), topic(5, "ko", "/korean")]
     shop.site({"path": "{+slug}"}, cultures=WITH_AUSTRIA).rows([*rows, topic(6, None, "https://example.org/far")])
-    found = explain(shop.generate().home, url)
+    found = explain(shop.generate().site_store, url)
     assert not found["listed"] and reason in found["reason"] and len(found["rows"]) == 1
 
 
@@ -102,7 +102,7 @@ def test_check_points_out_translations_that_no_key_joins(shop):
 
 def test_check_previews_translated_paths_and_choosers(shop):
     rows = [{"slug": "a", "slug_de": "b"}, {"id": 1, "slug": "choose", "slug_de": None, "culture": "x-default"}]
-    (source,) = check_site(shop.site({"path": TEMPLATES}, cultures=EN_DE).rows(rows).home)[0]["sources"]
+    (source,) = check_site(shop.site({"path": TEMPLATES}, cultures=EN_DE).rows(rows).site_store)[0]["sources"]
     assert (source["urls"], source["first_urls"]) == (3, [f"{ORIGIN}/p/a", f"{ORIGIN}/de/produkte/b"])
 
 
@@ -114,8 +114,8 @@ def test_check_says_what_a_cursor_misses(shop):
 def test_explain_tells_where_an_untranslated_path_has_its_page(shop):
     shop.site({"path": TEMPLATES}, cultures=EN_DE)
     shop.rows([{"slug": "pump", "slug_de": "pumpe"}, {"slug": "hose", "slug_de": ""}]).generate()
-    assert f"In de, that page's URL is {ORIGIN}/de/produkte/pumpe" in explain(shop.home, "/de/p/pump")["reason"]
-    assert "left out: not translated" in explain(shop.home, "/de/p/hose")["reason"]
+    assert f"In de, that page's URL is {ORIGIN}/de/produkte/pumpe" in explain(shop.site_store, "/de/p/pump")["reason"]
+    assert "left out: not translated" in explain(shop.site_store, "/de/p/hose")["reason"]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_explain_tells_where_an_untranslated_path_has_its_page(shop):
     ],
 )
 def test_check_fails_where_a_run_is_sure_to(shop, top, message):
-    report, status = check_site(shop.site(**top).ids([1]).home)
+    report, status = check_site(shop.site(**top).ids([1]).site_store)
     assert status and message in report["errors"][0]
 
 
@@ -140,4 +140,4 @@ def test_explain_names_the_override_that_hides_an_absolute_url(shop):
     rows = [topic(1, "de", f"{ORIGIN}/de/private/a"), topic(2, "de", "/open")]
     source = {"path": "{+slug}", "overrides": {"/private": {"hide_children": True}}}
     shop.site(source, cultures=EN_DE).rows(rows).generate()
-    assert explain(shop.home, "/de/private/a")["reason"].endswith("That page is /private (in overrides).")
+    assert explain(shop.site_store, "/de/private/a")["reason"].endswith("That page is /private (in overrides).")

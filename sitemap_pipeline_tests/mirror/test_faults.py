@@ -33,8 +33,8 @@ def two_publications(shop, place):
     shop.site(publish_to=place.address).rows(["a"]).generate()
     shop.site(publish_to=place.address, sources={"items": ITEMS, "static": {"pages": ["/about"]}})
     shop.rows(["b"]).generate()
-    shop.home.store.threads = 1
-    update_mirror(shop.home)
+    shop.site_store.store.threads = 1
+    update_mirror(shop.site_store)
 
 
 def assert_each_index_names_whole_files(place):
@@ -65,15 +65,15 @@ def fail_each_moment(shop, place, operations, error, choose=lambda hook: hook):
             failure = FailAt(moment, error)
             operations.hook = choose(failure)
             with suppress(type(error)):
-                update_mirror(shop.home)
+                update_mirror(shop.site_store)
             operations.hook = None
             fired.append(failure.fired)
             assert_each_index_names_whole_files(place)
             expected_state = "behind" if isinstance(error, Crash) else "failed"
-            assert mirror_status(shop.home).state == (expected_state if failure.fired else "current")
-            update_mirror(shop.home)
+            assert mirror_status(shop.site_store).state == (expected_state if failure.fired else "current")
+            update_mirror(shop.site_store)
             assert_holds_exactly(place, pages)
-            assert mirror_status(shop.home).state == "current"
+            assert mirror_status(shop.site_store).state == "current"
         if not any(fired):
             break
     return moment
@@ -91,14 +91,14 @@ def test_no_write_to_a_bucket_leaves_a_broken_index(shop, bucket, operations):
 def test_a_first_mirror_that_dies_is_taken_up_where_it_stopped(shop, out, operations, monkeypatch):
     monkeypatch.setattr(writing, "_BATCH_FILES", 2)
     shop.site(publish_to="out", settings={"urls_per_file": 1}).ids(range(6)).generate()
-    shop.home.store.threads = 1
+    shop.site_store.store.threads = 1
     # The claim, two chunks, the saved inventory and a third chunk are written.
     operations.hook = only_changes(FailAt(10, Crash()))
     with pytest.raises(Crash):
-        update_mirror(shop.home)
+        update_mirror(shop.site_store)
     operations.hook = None
     assert len(out.files()) == 3 and "sitemap.xml" not in out.files()
-    assert update_mirror(shop.home).written == 4 + 3 and len(out.crawl()) == 6
+    assert update_mirror(shop.site_store).written == 4 + 3 and len(out.crawl()) == 6
 
 
 class Overtake:
@@ -122,29 +122,29 @@ def test_a_slow_mirror_ends_on_the_newest_set(shop, place, operations, monkeypat
     two_publications(shop, place)
     if start == SMALL:
         shop.restore()
-        update_mirror(shop.home)
+        update_mirror(shop.site_store)
 
     def newer():
         shop.restore()
-        update_mirror(shop.home)
+        update_mirror(shop.site_store)
 
     for moment in count():
         shop.restore()
         operations.hook = overtake = Overtake(moment, newer)
-        update_mirror(shop.home)
+        update_mirror(shop.site_store)
         if not overtake.fired:
             break
         assert_holds_exactly(place, start)
-        assert mirror_status(shop.home).state == "current"
+        assert mirror_status(shop.site_store).state == "current"
     assert moment > 5
 
 
 def test_a_slow_write_never_lands_on_a_newer_file(shop, bucket, operations):
     place = Bucket(bucket)
     shop.clock.ahead = -100
-    update_mirror(shop.site(publish_to=place.address).ids([1]).generate().home)
-    shop.home.store.threads = 1
-    overtake = Overtake(1, lambda: update_mirror(shop.ids([3]).generate().home))
+    update_mirror(shop.site(publish_to=place.address).ids([1]).generate().site_store)
+    shop.site_store.store.threads = 1
+    overtake = Overtake(1, lambda: update_mirror(shop.ids([3]).generate().site_store))
     seen = []
 
     def watch(operation, name, when):
@@ -154,7 +154,7 @@ def test_a_slow_write_never_lands_on_a_newer_file(shop, bucket, operations):
             seen.append(place.object("sitemap-items-en-us-1.xml")["Body"].read())
 
     operations.hook = watch
-    update_mirror(shop.ids([2]).generate().home)
+    update_mirror(shop.ids([2]).generate().site_store)
     assert seen and not any(b"/p/2" in data for data in seen)
     assert place.crawl() == {"https://example.com/p/3"}
 
@@ -166,7 +166,7 @@ def test_mirrors_that_run_at_once_all_succeed(shop, place):
 
     def run(_):
         start.wait(60)
-        return update_mirror(shop.home).urls
+        return update_mirror(shop.site_store).urls
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(run, range(3))) == [1, 1, 1]

@@ -30,13 +30,13 @@ def _dates_in_the_past(shop):
 
 
 def mirrored(shop, ids):
-    return update_mirror(shop.ids(ids).generate(allow_drop=True).home)
+    return update_mirror(shop.ids(ids).generate(allow_drop=True).site_store)
 
 
 def test_there_is_nothing_to_do_without_publish_to_or_a_publication(shop, out):
-    assert (update_mirror(shop.home), mirror_status(shop.home)) == (None, None)
+    assert (update_mirror(shop.site_store), mirror_status(shop.site_store)) == (None, None)
     shop.site(publish_to="out")
-    assert (update_mirror(shop.home), mirror_status(shop.home).state) == (None, "waiting")
+    assert (update_mirror(shop.site_store), mirror_status(shop.site_store).state) == (None, "waiting")
     assert not out.root.exists()
 
 
@@ -45,8 +45,8 @@ def test_a_bucket_answers_as_the_app_does(shop, bucket, cache_seconds):
     place = Bucket(bucket)
     shop.site(cultures=FRANCE, publish_to=place.address).save(indexnow_key="abcd-1234", cache_seconds=60)
     mirrored(shop, [1])
-    update_mirror(shop.save(cache_seconds=cache_seconds).home)
-    app, files = InProcess(shop.home), place.files()
+    update_mirror(shop.save(cache_seconds=cache_seconds).site_store)
+    app, files = InProcess(shop.site_store), place.files()
     assert len(files) == 10
     for name, data in files.items():
         answer, stored = app(f"https://{name}" if "/" in name else f"/{name}"), place.object(name)
@@ -59,7 +59,7 @@ def test_only_what_changed_is_written_with_chunks_first(shop, place, operations)
     operations.changes()
     assert mirrored(shop, [1, 2]).written == 0
     assert [each for each in operations.log if each[0] == "write"] == []
-    update_mirror(shop.rows(["1", "edited", "3"]).generate().home)
+    update_mirror(shop.rows(["1", "edited", "3"]).generate().site_store)
     names = [name for _, name in operations.changes()]
     assert names[:2] == [chunk(3), chunk(2)] and set(names[2:]) == {"sitemap.xml", "sitemap-items.xml"}
     assert place.crawl() == pages(1, "edited", 3)
@@ -70,32 +70,32 @@ def test_a_name_stays_for_an_hour_after_a_late_mirror_dropped_it(shop, out):
     mirrored(shop.site(publish_to="out", settings=ONE_URL_A_FILE), [1, 2, 3])
     shop.ids([1, 2]).generate()
     for shop.clock.ahead in (0, 3500):
-        update_mirror(shop.home)
+        update_mirror(shop.site_store)
         assert chunk(3) in out.files() and out.crawl() == pages(1, 2)
         assert not any(b"/p/3" in data for data in out.files().values())
     shop.clock.ahead = 3700
-    assert update_mirror(shop.home).deleted == 1 and chunk(3) not in out.files()
+    assert update_mirror(shop.site_store).deleted == 1 and chunk(3) not in out.files()
 
 
 def test_a_restore_takes_the_bad_files_down_at_once(shop, place):
     mirrored(shop.site(publish_to=place.address, settings=ONE_URL_A_FILE), [1])
     mirrored(shop, [1, 2])
     shop.restore()
-    assert mirror_status(shop.home).state == "behind"
-    update_mirror(shop.home)
+    assert mirror_status(shop.site_store).state == "behind"
+    update_mirror(shop.site_store)
     assert place.crawl() == pages(1) and chunk(2) not in place.files()
-    assert mirror_status(shop.home).state == "current"
+    assert mirror_status(shop.site_store).state == "current"
 
 
 def test_the_switches_and_staging_are_followed(shop, out):
     mirrored(shop.site(publish_to="out").save(indexnow_key="abcd-1234"), [1])
-    update_mirror(shop.save(serve_sitemaps=False).home)
+    update_mirror(shop.save(serve_sitemaps=False).site_store)
     assert set(out.files()) == {"robots.txt", "abcd-1234.txt"} and out.crawl() == set()
-    update_mirror(shop.save(serve_sitemaps=True, allow_crawling=False).home)
+    update_mirror(shop.save(serve_sitemaps=True, allow_crawling=False).site_store)
     assert "sitemap.xml" in out.files() and out.files()["robots.txt"] == b"User-agent: *\nDisallow: /\n"
-    update_mirror(shop.save(allow_crawling=True).home)
+    update_mirror(shop.save(allow_crawling=True).site_store)
     assert out.crawl() == pages(1)
-    update_mirror(shop.site(publish_to="out", staging_hosts=["example.com"]).home)
+    update_mirror(shop.site(publish_to="out", staging_hosts=["example.com"]).site_store)
     assert out.files() == {"robots.txt": b"User-agent: *\nDisallow: /\n"}
 
 
@@ -103,14 +103,14 @@ def test_compressed_chunks_replace_plain_ones_after_an_hour(shop, bucket):
     place = Bucket(bucket)
     mirrored(shop.site(publish_to=place.address), [1])
     shop.site(publish_to={"to": place.address, "compress": True})
-    assert mirror_status(shop.home).state == "behind"
+    assert mirror_status(shop.site_store).state == "behind"
     mirrored(shop, [2])
     assert place.crawl() == pages(2) and f"{chunk(1)}.gz<".encode() in place.files()["sitemap.xml"]
     stored = place.object(f"{chunk(1)}.gz")
     assert stored["ContentType"] == "application/gzip" and "ContentEncoding" not in stored
     assert b"/p/2" in place.files()[chunk(1)]
     shop.clock.ahead += 3700
-    assert export(shop.home, place.address).deleted == 1
+    assert export(shop.site_store, place.address).deleted == 1
     assert {chunk(1), f"{chunk(1)}.gz"} & set(place.files()) == {f"{chunk(1)}.gz"}
 
 
@@ -124,16 +124,16 @@ def test_what_someone_else_wrote_is_left_alone(shop, place):
         place.put(name, theirs[name])
     with pytest.raises(Refused, match=r"sitemap-items\.xml .* was not written by this site"):
         mirrored(shop, [2])
-    assert update_mirror(shop.save(serve_sitemaps=False).home).kept == ["robots.txt"]
+    assert update_mirror(shop.save(serve_sitemaps=False).site_store).kept == ["robots.txt"]
     assert place.files() == theirs
-    assert "Your own robots.txt" in mirror_status(shop.home).message
+    assert "Your own robots.txt" in mirror_status(shop.site_store).message
 
 
 def test_a_lost_or_damaged_file_is_written_again(shop, place):
     mirrored(shop.site(publish_to=place.address), [1])
     place.delete("sitemap.xml")
     place.put(chunk(1), b"<urlset")
-    assert update_mirror(shop.home).written == 2 and place.crawl() == pages(1)
+    assert update_mirror(shop.site_store).written == 2 and place.crawl() == pages(1)
 
 
 def test_files_whose_dates_were_lost_in_a_copy_are_still_ours(shop, out):
@@ -155,8 +155,8 @@ def test_another_environment_or_site_cannot_take_the_destination_over(shop, out,
 def test_a_staging_site_on_productions_store_writes_nothing(shop, out):
     shop.ids([1]).generate().site(publish_to="out", environment="staging")
     with pytest.raises(Refused, match="belongs to the environment"):
-        update_mirror(shop.home)
-    assert not out.root.exists() and shop.home.store.get("work/mirror.json") is None
+        update_mirror(shop.site_store)
+    assert not out.root.exists() and shop.site_store.store.get("work/mirror.json") is None
 
 
 def test_a_store_that_was_made_anew_goes_on_in_the_same_destination(shop, out):
@@ -183,10 +183,10 @@ def test_a_damaged_chunk_in_the_store_changes_nothing_there(shop, out):
     mirrored(shop.site(publish_to="out", settings=ONE_URL_A_FILE), range(1, 9))
     before = out.files()
     shop.rows("abcdefgh").generate()
-    shop.home.store.put(shop.manifest.chunks[-1].key, b"damaged")
+    shop.site_store.store.put(shop.manifest.chunks[-1].object_key, b"damaged")
     with pytest.raises(StoreError, match="Generate again"):
-        update_mirror(shop.home)
-    assert out.files() == before and mirror_status(shop.home).state == "failed"
+        update_mirror(shop.site_store)
+    assert out.files() == before and mirror_status(shop.site_store).state == "failed"
 
 
 def test_an_error_does_not_show_the_key(shop, operations):
@@ -197,8 +197,8 @@ def test_an_error_does_not_show_the_key(shop, operations):
     operations.hook = deny
     with pytest.raises(StoreError, match="Not authorized") as caught:
         mirrored(shop.site(publish_to="out").save(indexnow_key="abcd-1234"), [1])
-    assert "abcd-1234" not in f"{caught.value} {mirror_status(shop.home)}"
-    assert "Not authorized" in mirror_status(shop.home).message
+    assert "abcd-1234" not in f"{caught.value} {mirror_status(shop.site_store)}"
+    assert "Not authorized" in mirror_status(shop.site_store).message
 
 
 def test_a_damaged_inventory_needs_force(shop, out):
@@ -206,8 +206,8 @@ def test_a_damaged_inventory_needs_force(shop, out):
     out.put(".sitemap-export", b'{"items": ')
     with pytest.raises(Refused, match="--force"):
         mirrored(shop, [2])
-    export(shop.home, out.address, force=True)
-    assert out.crawl() == pages(2) and mirror_status(shop.home).state == "current"
+    export(shop.site_store, out.address, force=True)
+    assert out.crawl() == pages(2) and mirror_status(shop.site_store).state == "current"
 
 
 def test_a_file_is_recognised_by_the_sha256_of_its_bytes(shop, out):
@@ -228,7 +228,7 @@ def test_the_mirrors_policy_is_enough(shop, bucket):
     os.environ.update(credentials_for("mirror-policy.json", {"my-public-bucket": bucket}))
     mirrored(shop.site(publish_to=place.address), [1])
     assert place.crawl() == pages(1)
-    assert update_mirror(shop.save(serve_sitemaps=False).home).deleted == 3
+    assert update_mirror(shop.save(serve_sitemaps=False).site_store).deleted == 3
 
 
 @pytest.mark.parametrize("name", ["robots.txt", "example.fr/robots.txt"])
@@ -237,8 +237,8 @@ def test_the_robots_file_of_the_site_is_not_replaced_even_by_force(shop, out, na
     (out.root / name).parent.mkdir(parents=True)
     out.put(name, rules)
     mirrored(shop.site(cultures=FRANCE, publish_to="out", robots={"file": f"out/{name}"}), [1])
-    assert export(shop.home, out.address, force=True).kept == [name]
-    update_mirror(shop.save(allow_crawling=False).home)
+    assert export(shop.site_store, out.address, force=True).kept == [name]
+    update_mirror(shop.save(allow_crawling=False).site_store)
     assert out.files()[name] == rules
 
 
@@ -264,14 +264,14 @@ def test_a_mirrored_robots_txt_that_becomes_the_robots_file_is_not_changed_or_de
 )
 def test_an_edit_of_the_site_file_leaves_the_mirror_behind(shop, edit):
     mirrored(shop.site(publish_to="out"), [1])
-    assert mirror_status(shop.site(publish_to="out", settings={"batch_size": 100}).home).state == "current"
-    assert mirror_status(shop.site(publish_to="out", **edit).home).state == "behind"
-    assert update_mirror(shop.home).written
-    assert mirror_status(shop.home).state == "current"
+    assert mirror_status(shop.site(publish_to="out", settings={"batch_size": 100}).site_store).state == "current"
+    assert mirror_status(shop.site(publish_to="out", **edit).site_store).state == "behind"
+    assert update_mirror(shop.site_store).written
+    assert mirror_status(shop.site_store).state == "current"
 
 
 def test_an_edit_of_the_robots_file_leaves_the_mirror_behind(shop):
     (shop.folder / "rules.txt").write_text("User-agent: *\nDisallow: /cart\n")
     mirrored(shop.site(publish_to="out", robots={"file": "rules.txt"}), [1])
     (shop.folder / "rules.txt").write_text("User-agent: *\nDisallow: /cart\n\nUser-agent: GPTBot\nDisallow: /\n")
-    assert mirror_status(shop.reopen().home).state == "behind"
+    assert mirror_status(shop.reopen().site_store).state == "behind"

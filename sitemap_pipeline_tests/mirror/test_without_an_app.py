@@ -22,7 +22,7 @@ def test_nginx_serves_each_host_from_minio(shop, bucket, minio_server, compress)
     place.client.put_bucket_policy(Bucket=bucket, Policy=policy)
     cultures = {"en": {"prefix": ""}, "fr": {"origin": "https://example.fr"}}
     shop.site(cultures=cultures, publish_to={"to": place.address, "compress": compress}).save(indexnow_key=key)
-    update_mirror(shop.ids([1]).generate().home)
+    update_mirror(shop.ids([1]).generate().site_store)
 
     proxy, outage = ExitStack(), []
     bucket_port = proxy.enter_context(http_server(lambda asked: None if outage else forward(asked, minio_server)))
@@ -56,5 +56,5 @@ def test_nginx_serves_each_host_from_minio(shop, bucket, minio_server, compress)
         assert (get("/robots.txt").text, get("/sitemap.xml").status_code) == (robots, 502)
         outage.clear()
 
-        update_mirror(shop.save(serve_sitemaps=False).home)
+        update_mirror(shop.save(serve_sitemaps=False).site_store)
         assert get("/sitemap.xml").status_code == 418

@@ -15,5 +15,5 @@ def dagster(shop):
 @pytest.fixture
 def dagster_on_disk(shop):
     """The shop in a Dagster home of its own, as the commands prepare it."""
-    with open_instance(shop.home.site) as instance:
+    with open_instance(shop.site_store.site) as instance:
         yield ShopInDagster(shop, instance)

@@ -16,7 +16,7 @@ def sizes(dagster):
         tables = ("event_logs", "asset_check_executions", "asset_event_tags")
         rows = sum(connection.exec_driver_sql(f"select count(*) from {table}").scalar() for table in tables)
     on_disk = sum(file.stat().st_size for file in files)
-    return dagster.instance.get_runs_count(), rows, len(contents(dagster.shop.home.store)), on_disk
+    return dagster.instance.get_runs_count(), rows, len(contents(dagster.shop.site_store.store)), on_disk
 
 
 def assert_bounded(seen):

@@ -32,7 +32,7 @@ def test_two_workers_share_one_source_and_a_killed_one_leaves_the_old_set(tmp_pa
             own = {"cwd": folder, "env": os.environ | {"DAGSTER_HOME": str(folder), "TMPDIR": str(folder)}}
             words = [*services.COMMAND, "worker", "--site", shop.file]
             workers.append(stack.enter_context(services.running(words, stop=signal.SIGKILL, **own)))
-        instance = stack.enter_context(open_instance(shop.home.site))
+        instance = stack.enter_context(open_instance(shop.site_store.site))
 
         def shares(run_id):
             events = (entry.dagster_event for entry in instance.all_logs(run_id) if entry.dagster_event)

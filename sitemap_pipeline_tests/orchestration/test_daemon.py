@@ -35,7 +35,7 @@ def test_the_daemon_publishes_when_due_and_a_refresh_serves_a_new_row_within_two
             connection.cursor().execute(statement)
 
     def has_published(path):
-        return shop.home.publications.pointer().current and path in shop.paths()
+        return shop.site_store.publications.pointer().current and path in shop.paths()
 
     execute("create table items as select 1 id, 'old' slug, now() changed_at")
     source = {"incremental": {"cursor": "changed_at"}, "refresh_minutes": 1}
@@ -89,8 +89,8 @@ def test_on_a_stock_instance_with_a_process_for_each_step_one_run_goes_at_a_time
         assert ui.run(killed)["status"] == "FAILURE" and "died" in ui.run(killed)["tags"]["sitemap/message"]
         ui.wait_for_stage(retry, "building")
         # It keeps the lock from one step's process to the next, until it has published.
-        while (holder := shop.home.lock.holder()) and not shop.home.publications.pointer().current:
+        while (holder := shop.site_store.lock.holder()) and not shop.site_store.publications.pointer().current:
             assert holder == retry
             time.sleep(0.05)
         assert shop.paths() == ["/de/", "/en/"]
-        assert (ui.wait(retry), shop.home.lock.holder()) == ("SUCCESS", None)
+        assert (ui.wait(retry), shop.site_store.lock.holder()) == ("SUCCESS", None)

@@ -28,7 +28,7 @@ concurrency:
 def test_a_password_that_is_not_encoded_is_never_shown(shop, password):
     os.environ["DAGSTER_POSTGRES_URL"] = f"postgresql://me:{password}@127.0.0.1:{free_port()}/dagster"
     with pytest.raises(SitemapError, match="DAGSTER_POSTGRES_URL") as caught:
-        open_instance(shop.home.site)
+        open_instance(shop.site_store.site)
     assert "hun" not in str(caught.value) and "ter2" not in str(caught.value)
 
 
@@ -36,13 +36,13 @@ def test_a_password_that_is_not_encoded_is_never_shown(shop, password):
 def test_an_address_that_is_not_postgresqls_is_named(shop, url):
     os.environ["DAGSTER_POSTGRES_URL"] = url
     with pytest.raises(SitemapError, match="DAGSTER_POSTGRES_URL is not") as caught:
-        open_instance(shop.home.site)
+        open_instance(shop.site_store.site)
     assert "hunter2" not in str(caught.value)
 
 
 @pytest.mark.parametrize("folder", ["my%20site", "which?", "a%2Fb"])
 def test_a_folder_that_sqlite_urls_cannot_name_is_explained(tmp_path, folder):
-    site = Shop(tmp_path / folder).site(sources={"static": {"pages": ["/"]}}, databases={}).home.site
+    site = Shop(tmp_path / folder).site(sources={"static": {"pages": ["/"]}}, databases={}).site_store.site
     with pytest.raises(SitemapError, match="Set DAGSTER_HOME to a folder without"):
         open_instance(site)
     assert [each.name for each in tmp_path.iterdir()] == [folder]
@@ -52,7 +52,7 @@ def test_a_folder_that_sqlite_urls_cannot_name_is_explained(tmp_path, folder):
 
 
 def test_a_home_that_became_read_only_is_named(shop):
-    open_instance(shop.ids([1]).home.site).dispose()
+    open_instance(shop.ids([1]).site_store.site).dispose()
     private = [program("unshare"), "--map-root-user", "--mount", "sh", "-c"]
     read_only = "mount --bind -o ro .sitemap .sitemap"
     if subprocess.run([*private, read_only], cwd=shop.folder).returncode:
@@ -78,7 +78,7 @@ def test_a_home_of_the_first_release_keeps_its_history_whoever_opens_it(shop):
         old = ShopInDagster(shop, instance).unfinished_run(dg.DagsterRunStatus.SUCCESS, **counts)
     (folder / "dagster.yaml").write_text(FIRST_RELEASE)
     os.environ["DAGSTER_HOME"] = str(folder)
-    for instance in (dg.DagsterInstance.get(), open_instance(shop.ids([1]).home.site)):
+    for instance in (dg.DagsterInstance.get(), open_instance(shop.ids([1]).site_store.site)):
         with instance:
             dagster = ShopInDagster(shop, instance)
             assert isinstance(instance.run_coordinator, dg.QueuedRunCoordinator)

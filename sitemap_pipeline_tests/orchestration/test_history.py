@@ -37,7 +37,7 @@ def test_a_site_of_another_environment_neither_clears_nor_cancels(shop, dagster)
 
 
 def test_housekeeping_says_when_it_finds_damage(shop, dagster):
-    shop.ids([1]).generate().home.store.put(shop.manifest.chunks[0].key, b"damaged")
+    shop.ids([1]).generate().site_store.store.put(shop.manifest.chunks[0].object_key, b"damaged")
     assert "Damaged, and rebuilt by the next run: 1." in dagster.run_job("housekeeping").message
 
 
@@ -48,7 +48,7 @@ def test_old_runs_go_with_their_files_but_not_those_behind_a_publication(shop, d
     shop.save(history_days=2)
     for days, deleted in ((1.9, 0), (2.1, 2)):
         shop.clock.ahead = days * DAY
-        shop.home.lock.take(active)
+        shop.site_store.lock.take(active)
         assert dagster_on_disk.keep_house().runs_deleted == deleted
     kept = {runs[1], runs[2], runs[4], restore, active}
     assert set(dagster_on_disk.instance.get_run_ids()) == kept
@@ -68,7 +68,7 @@ def test_the_run_whose_check_results_are_on_show_is_kept(shop, dagster):
 
 def test_runs_are_pruned_on_postgresql_too(shop, postgres):
     os.environ["DAGSTER_POSTGRES_URL"] = postgres
-    with open_instance(shop.ids([1]).home.site) as instance:
+    with open_instance(shop.ids([1]).site_store.site) as instance:
         dagster = ShopInDagster(shop, instance)
         runs = [dagster.generate().run_id for _ in range(3)]
         shop.clock.ahead = 31 * DAY
@@ -92,7 +92,7 @@ def test_housekeeping_goes_on_where_runs_cannot_be_deleted(shop, dagster, monkey
 
 def test_a_run_whose_lock_has_lapsed_is_failed_and_shown(shop, dagster):
     run = dagster.unfinished_run()
-    shop.home.lock.take(run)
+    shop.site_store.lock.take(run)
     shop.clock.ahead = 25
     assert dagster.site.active_run() == run
     shop.clock.ahead = 31
@@ -114,7 +114,7 @@ def test_a_run_that_is_slow_to_start_is_left_to_start_and_soon_blocks_nothing(sh
 
 def test_a_run_that_waits_between_steps_keeps_the_lock_and_is_not_taken_for_dead(shop, dagster):
     run = dagster.unfinished_run()
-    shop.home.lock.take(run, run_pid=0)
+    shop.site_store.lock.take(run, run_pid=0)
     shop.clock.ahead = 200
     assert dagster.site.lock_holder() == run
     shop.clock.ahead = 400

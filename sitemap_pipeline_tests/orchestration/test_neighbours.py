@@ -45,8 +45,8 @@ def test_housekeeping_keeps_a_run_that_holds_another_asset(shop, dagster, assets
 
 
 def test_another_job_waits_for_an_active_generation_and_then_publishes(shop, dagster):
-    shop.ids([1]).home.lock.take("active")
-    release = threading.Timer(2, shop.home.lock.release, ["active"])
+    shop.ids([1]).site_store.lock.take("active")
+    release = threading.Timer(2, shop.site_store.lock.release, ["active"])
     release.start()
     assert dagster.materialize(job=project(shop).resolve_job_def("everything")).status == "published"
     assert not release.is_alive()
@@ -54,7 +54,7 @@ def test_another_job_waits_for_an_active_generation_and_then_publishes(shop, dag
 
 def test_another_job_is_neither_cancelled_nor_failed_as_dead(shop, dagster):
     theirs = dagster.unfinished_run(job=project(shop).resolve_job_def("everything"))
-    shop.home.lock.take(theirs)
+    shop.site_store.lock.take(theirs)
     with pytest.raises(SitemapError, match="belongs to another job"):
         cancel_generations(dagster.site)
     shop.clock.ahead = 86_400
@@ -108,7 +108,7 @@ def test_named_sites_merge_into_a_users_own_definitions(tmp_path):
     merged = dg.Definitions.merge(own, *(build_definitions(each.file) for each in shops))
     dg.Definitions.validate_loadable(merged)
     assert merged.resolve_job_def("everything").execute_in_process().success
-    assert (shops[0].home.publications.current(), shops[1].paths()) == (None, ["/p/1"])
+    assert (shops[0].site_store.publications.current(), shops[1].paths()) == (None, ["/p/1"])
     assert merged.resolve_job_def("a_shop_generate_sitemap").execute_in_process().success
     assert shops[0].paths() == ["/p/0"]
 

@@ -114,7 +114,7 @@ def test_save_settings_changes_only_what_it_is_given_and_shows_the_values(shop, 
     names = ("batch_size", "hreflang", "indexnow_key", "urls_per_file")
     assert [shown[name] for name in names] == ["200 (saved)", "false (saved)", "*** (saved)", "50000"]
     dagster.run_job("save_settings", reset=["batch_size"], indexnow_key="remove")
-    assert shop.home.settings.read()[1].values == {"hreflang": False, "indexnow_key": None}
+    assert shop.site_store.settings.read()[1].values == {"hreflang": False, "indexnow_key": None}
     assert "Reload definitions" in dagster.run_job("save_settings", interval_minutes=60).message
 
 

@@ -26,7 +26,7 @@ def test_one_run_publishes_and_each_asset_has_its_references_digest_as_its_versi
     assert (row.urls, row.files, row.files_written, row.cultures, row.rejected) == (3, 2, 2, 2, 1)
     assert [dagster.shown("pages/items", culture)["Pages"] for culture in EN_DE] == [2, 1]
     assert dagster.shown("chunks/items")["URLs in all cultures"] == dagster.shown("validated_sitemap")["URLs"] == 3
-    snapshot, manifest = shop.manifest.snapshots["items"]["de"], shop.home.publications.pointer().current.manifest
+    snapshot, manifest = shop.manifest.snapshots["items"]["de"], shop.site_store.publications.pointer().current.manifest
     for asset, object_key in (("pages/items", snapshot), ("chunks/items", manifest), ("validated_sitemap", manifest)):
         version = dagster.events(asset, "de")[0].asset_materialization.tags["dagster/data_version"]
         assert object_key.endswith(f"-{version}")
@@ -38,14 +38,14 @@ def test_one_run_publishes_and_each_asset_has_its_references_digest_as_its_versi
     "kind", ["truncated", "bad XML", "schema", "too many URLs", "scope", "duplicate", "one-way hreflang", "missing"]
 )
 def test_a_failed_check_blocks_publishing_even_of_the_last_asset_alone(shop, dagster, kind):
-    damaged = damage(shop.home.store, stock(shop).built() and shop.candidate, kind)
+    damaged = damage(shop.site_store.store, stock(shop).built() and shop.candidate, kind)
     recorded = dg.AssetMaterialization(["chunks", "items"], metadata=reference_metadata(damaged), partition="en")
     dagster.instance.report_runless_asset_event(recorded)
     row = dagster.materialize(*RELEASE)
     assert KINDS[kind] in [each.check_name for each in dagster.result.get_asset_check_evaluations() if not each.passed]
     assert (row.status, row.stage) == ("failed", "validating") and "sitemap-items-" in row.message
     assert "no set has passed validation" in dagster.materialize("published_sitemap").message
-    assert shop.home.publications.current() is None
+    assert shop.site_store.publications.current() is None
 
 
 def test_the_guards_are_named_checks_and_an_override_shows(shop, dagster):
@@ -203,7 +203,7 @@ def test_a_failed_run_keeps_the_stage_of_the_source_that_failed(shop, dagster):
 
 
 def test_a_second_run_is_turned_down_with_the_same_reason_however_it_began(shop, dagster):
-    RunLock(shop.ids([1]).home.store).take("elsewhere")
+    RunLock(shop.ids([1]).site_store.store).take("elsewhere")
     with pytest.raises(RunActive, match="elsewhere") as refusal:
         dagster.generate()
     assert dagster.instance.get_runs_count() == 0
@@ -211,7 +211,7 @@ def test_a_second_run_is_turned_down_with_the_same_reason_however_it_began(shop,
         row = dagster.materialize(tags=tags)
         assert (row.status, row.message) == ("cancelled", str(refusal.value))
         assert dagster.instance.get_run_by_id(row.run_id).status == dg.DagsterRunStatus.CANCELED
-    assert shop.home.lock.holder() == "elsewhere"
+    assert shop.site_store.lock.holder() == "elsewhere"
 
 
 def test_a_failed_mirror_fails_the_run_and_the_publication_stands(shop, dagster):

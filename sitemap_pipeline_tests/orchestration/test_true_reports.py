@@ -51,7 +51,7 @@ def test_long_warnings_do_not_hide_a_failure_that_follows_the_publication(dagste
 
 def test_a_commands_run_that_run_monitoring_failed_keeps_the_lock_while_it_goes_on(shop, dagster):
     run_id = dagster.unfinished_run()
-    with shop.home.lock.held(run_id):
+    with shop.site_store.lock.held(run_id):
         dagster.instance.report_run_failed(dagster.instance.get_run_by_id(run_id))
         assert dagster.site.active_run() == run_id
         with pytest.raises(SitemapError, match="Ctrl-C"):

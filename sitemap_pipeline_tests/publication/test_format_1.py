@@ -24,26 +24,26 @@ def shop(tmp_path):
 
 
 def test_it_is_served_and_read_as_it_is(shop):
-    before = contents(shop.home.store)
-    assert crawl(InProcess(shop.home)) == PAGES
-    assert shop.home.settings.current().urls_per_file == 2
-    assert diff(shop.home, limit=None)["added"] == ["https://example.com/c", "https://example.com/de/c"]
-    assert explain(shop.home, "/de/c")["key"] == "/c"
-    status = store_status(shop.home)
+    before = contents(shop.site_store.store)
+    assert crawl(InProcess(shop.site_store)) == PAGES
+    assert shop.site_store.settings.current().urls_per_file == 2
+    assert diff(shop.site_store, limit=None)["added"] == ["https://example.com/c", "https://example.com/de/c"]
+    assert explain(shop.site_store, "/de/c")["key"] == "/c"
+    status = store_status(shop.site_store)
     assert (status["current"]["number"], status["previous"]["urls"], status["sources"][0]["rows_read"]) == (2, 4, 3)
-    assert contents(shop.home.store) == before
+    assert contents(shop.site_store.store) == before
 
 
 @pytest.mark.parametrize("write", ["generate", "restore", "save", "sweep"])
 def test_any_first_write_upgrades_it_and_both_publications_survive(shop, write):
     {"save": lambda: shop.save(batch_size=200)}.get(write, getattr(shop, write))()
     shop.sweep(grace=0)
-    stored = contents(shop.home.store)
+    stored = contents(shop.site_store.store)
     assert json.loads(stored["pointer.json"])["format"] == 2
     assert not [key for key in stored if key.startswith(("latest/", "work/candidate"))]
-    assert shop.home.settings.current().urls_per_file == 2
+    assert shop.site_store.settings.current().urls_per_file == 2
     assert {len(shop.paths()), shop.restore().manifest.urls} == {4, 6}
-    assert explain(shop.home, "/de/a")["key"] == "/a"
+    assert explain(shop.site_store, "/de/a")["key"] == "/a"
 
 
 def test_a_running_server_gives_the_same_names_bytes_and_etags_after_the_upgrade(shop):
@@ -77,30 +77,30 @@ def test_a_running_server_gives_the_same_names_bytes_and_etags_after_the_upgrade
 
 
 def test_the_indexnow_outbox_survives(shop):
-    store, posts = shop.home.store, []
+    store, posts = shop.site_store.store, []
     batch = {"format": 1, "origin": "https://example.com", "urls": ["https://example.com/c"]}
     outbox = [save(store, "outbox", "0" * 32, json.dumps(batch).encode())]
     announced = {
         "format": 1,
-        "manifest": shop.home.publications.pointer().current.manifest,
+        "manifest": shop.site_store.publications.pointer().current.manifest,
         "outbox": outbox,
         "not_before": 0,
     }
     store.put("work/indexnow.json", json.dumps(announced).encode())
     with http_server(lambda request: posts.append(json.loads(request.body)) or (200, {}, b"")) as port:
         shop.save(indexnow_key="private-key", indexnow_endpoint=f"http://127.0.0.1:{port}/").generate().sweep(grace=0)
-        indexnow.announce(shop.home)
+        indexnow.announce(shop.site_store)
     assert [post["urlList"] for post in posts] == [batch["urls"]]
 
 
 @pytest.mark.parametrize("origin", ["https://staging.example.com", "https://example.com"])
 def test_a_staging_site_takes_one_with_a_public_origin_only_when_an_operator_says_so(shop, origin):
-    before, text = contents(shop.home.store), shop.file.read_text()
+    before, text = contents(shop.site_store.store), shop.file.read_text()
     shop.file.write_text(text.replace("https://example.com", origin) + "environment: staging\n")
     for action in (shop.reopen().generate, lambda: shop.save(allow_crawling=False)):
         with pytest.raises(Refused, match=r"may be production's.*sitemap-pipeline upgrade"):
             action()
-    assert contents(shop.home.store) == before
+    assert contents(shop.site_store.store) == before
     assert 'belongs to "staging"' in shop.cli("upgrade").stdout
     assert shop.restore().manifest.urls == 4
     shop.file.write_text(text)
@@ -109,12 +109,12 @@ def test_a_staging_site_takes_one_with_a_public_origin_only_when_an_operator_say
 
 def test_a_staging_site_takes_one_whose_origin_is_a_staging_host(shop):
     shop.file.write_text(shop.file.read_text() + "environment: staging\nstaging_hosts: [example.com]\n")
-    assert shop.reopen().generate().home.publications.pointer().environment == "staging"
+    assert shop.reopen().generate().site_store.publications.pointer().environment == "staging"
 
 
 def test_only_its_owner_can_hand_a_store_over_and_nothing_is_lost(shop):
     shop.site(environment="production").ids([1]).generate().ids([2]).generate().save(urls_per_file=7)
-    log = shop.home.publications.pointer().log
+    log = shop.site_store.publications.pointer().log
     shop.site(environment="staging")
     assert "hand-over" in shop.cli("hand-over", "staging", status=1).stderr
     shop.site(environment="production")
@@ -123,7 +123,7 @@ def test_only_its_owner_can_hand_a_store_over_and_nothing_is_lost(shop):
     with pytest.raises(Refused, match='belongs to the environment "staging"'):
         shop.generate()
     shop.site(environment="staging")
-    assert shop.home.publications.pointer().log == log
+    assert shop.site_store.publications.pointer().log == log
     shop.restore()
     assert shop.paths() == ["/p/1"]
     assert shop.generate().manifest.urls_per_file == 7

@@ -27,15 +27,17 @@ def test_restore_swaps_the_two_publications_without_the_sources(shop):
 
 def test_an_unchanged_run_keeps_the_publication_and_the_restore_point(shop):
     shop.ids([1]).generate().ids([2]).generate()
-    before = [(entry.number, entry.published_at, entry.timeline) for entry in shop.home.publications.pointer().log]
+    before = [
+        (entry.number, entry.published_at, entry.timeline) for entry in shop.site_store.publications.pointer().log
+    ]
     assert not shop.generate().changed
-    after = [(entry.number, entry.published_at, entry.timeline) for entry in shop.home.publications.pointer().log]
+    after = [(entry.number, entry.published_at, entry.timeline) for entry in shop.site_store.publications.pointer().log]
     assert (after, shop.written, shop.restore().entry.restored_from) == (before, 0, 1)
 
 
 def test_restore_checks_the_previous_set_first(shop):
     old = shop.ids([1]).generate().manifest.chunks[0]
-    shop.ids([2]).generate().home.store.put(old.key, b"damaged")
+    shop.ids([2]).generate().site_store.store.put(old.object_key, b"damaged")
     with pytest.raises(Refused, match=old.name):
         shop.restore()
     assert shop.paths() == ["/p/2"]
@@ -47,12 +49,12 @@ def test_a_set_without_a_receipt_is_not_published(shop):
         run = shop.ids([2]).built()
         forged = ReceiptRef(receipt=shop.candidate.manifest, candidate=shop.candidate, changes=None)
         releasing.publish_set(run, forged)
-    assert shop.home.publications.current() is None
+    assert shop.site_store.publications.current() is None
 
 
 def test_a_set_damaged_after_its_receipt_is_not_published_by_a_later_run(shop):
     shop.ids([1]).validated()
-    shop.home.store.delete([Manifest.load(shop.home.store, shop.candidate.manifest).chunks[0].key])
+    shop.site_store.store.delete([Manifest.load(shop.site_store.store, shop.candidate.manifest).chunks[0].object_key])
     with pytest.raises(Refused, match="missing or damaged"):
         releasing.publish_set(shop.begin(), shop.receipt)
 
@@ -66,7 +68,7 @@ def test_a_set_built_under_other_settings_is_not_published(shop):
 def test_a_run_keeps_the_settings_that_it_began_with(shop):
     run = shop.ids([1, 2]).validated()
     shop.save(urls_per_file=1)
-    releasing.publish_set(Run.begin(shop.home, run.id), shop.receipt)
+    releasing.publish_set(Run.begin(shop.site_store, run.id), shop.receipt)
     assert len(shop.manifest.chunks) == 1
 
 
@@ -97,13 +99,13 @@ def test_a_swap_that_landed_but_seemed_to_fail_counts_once(shop):
         if (operation, key, when) == ("swap", "pointer.json", "after"):
             raise StoreError("timed out")
 
-    shop.store = Hooked(shop.home.store, time_out)
+    shop.store = Hooked(shop.site_store.store, time_out)
     shop.site().ids([1]).generate().ids([2]).generate().restore()
-    assert (shop.paths(), shop.home.publications.pointer().current.number) == (["/p/1"], 3)
+    assert (shop.paths(), shop.site_store.publications.pointer().current.number) == (["/p/1"], 3)
 
 
 def test_a_store_of_a_newer_format_is_refused_and_left_as_it_is(shop):
-    store = shop.ids([1]).generate().home.store
+    store = shop.ids([1]).generate().site_store.store
     store.put("pointer.json", json.dumps({"format": 3, "head": "x"}).encode())
     before = contents(store)
     for action in (shop.generate, shop.restore, lambda: shop.sweep(grace=0), lambda: shop.save(hreflang=False)):
@@ -117,11 +119,11 @@ def test_the_log_keeps_as_many_sets_whole_as_the_setting_says(shop):
     shop.save(keep_publications=3)
     for number in range(1, 6):
         shop.ids([number]).generate()
-    log = shop.home.publications.pointer().log
+    log = shop.site_store.publications.pointer().log
     assert [(entry.number, entry.is_kept) for entry in log] == [(5, True), (4, True), (3, True), (2, False), (1, False)]
     assert log[0].counts == {"items": {"en-US": 1}}
     shop.sweep(grace=0)
-    assert diff(shop.home, limit=None, number=3)["removed"] == ["https://example.com/p/3"]
+    assert diff(shop.site_store, limit=None, number=3)["removed"] == ["https://example.com/p/3"]
     with pytest.raises(Refused, match=r"no publication 2 to restore\. Those that are kept: 5, 4, 3"):
         shop.restore(2)
     with pytest.raises(Refused, match="is the current one already"):
@@ -136,7 +138,7 @@ def test_the_log_stays_short(shop):
         shop.ids([number]).generate()
     for _ in range(LOG_LENGTH + 3):
         shop.restore()
-    assert len(shop.home.publications.pointer().log) == LOG_LENGTH
+    assert len(shop.site_store.publications.pointer().log) == LOG_LENGTH
 
 
 def test_the_publications_command(shop):
@@ -153,12 +155,12 @@ def test_the_publications_command(shop):
 
 @pytest.mark.parametrize("origin", ["https://staging.example.com", "https://example.com"])
 def test_a_site_of_another_environment_may_only_read(shop, origin):
-    before = contents(shop.ids([1]).generate().ids([2]).generate().home.store)
+    before = contents(shop.ids([1]).generate().ids([2]).generate().site_store.store)
     shop.site(environment="staging", settings={"canonical_origin": origin})
     for action in (shop.generate, shop.restore, lambda: shop.sweep(grace=0), lambda: shop.save(allow_crawling=False)):
         with pytest.raises(Refused, match='belongs to the environment "production"'):
             action()
-    assert (contents(shop.home.store), shop.paths()) == (before, ["/p/2"])
+    assert (contents(shop.site_store.store), shop.paths()) == (before, ["/p/2"])
 
 
 def test_production_does_not_take_over_a_store_in_which_staging_has_only_saved(shop):

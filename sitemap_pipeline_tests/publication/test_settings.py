@@ -9,8 +9,8 @@ from sitemap_pipeline_tests.support.shop import Shop
 
 def test_saved_values_win_until_they_are_reset(shop):
     shop.site(settings={"urls_per_file": 10}).save(urls_per_file="20", hreflang="false")
-    assert shop.home.settings.read()[1].values == {"urls_per_file": 20, "hreflang": False}
-    settings = shop.home.settings.save({}, reset=["urls_per_file"])
+    assert shop.site_store.settings.read()[1].values == {"urls_per_file": 20, "hreflang": False}
+    settings = shop.site_store.settings.save({}, reset=["urls_per_file"])
     assert (settings.urls_per_file, settings.hreflang) == (10, False)
 
 
@@ -22,7 +22,7 @@ def test_an_invalid_save_changes_nothing_and_names_each_range(shop):
         "interval_minutes must be a number from 15 to 10,080.",
         "indexnow_key must be 8 to 128 letters, digits and dashes, or off.",
     ]
-    assert contents(shop.home.store) == {}
+    assert contents(shop.site_store.store) == {}
 
 
 @pytest.mark.parametrize(
@@ -60,4 +60,4 @@ def test_savers_at_once_lose_nothing(tmp_path, store):
     changes = {"urls_per_file": 7, "batch_size": 200, "hreflang": False, "history_days": 3, "live_fallback": True}
     with ThreadPoolExecutor(5) as pool:
         list(pool.map(lambda name: shop.save(**{name: changes[name]}), changes))
-    assert shop.home.settings.read()[1].values == changes
+    assert shop.site_store.settings.read()[1].values == changes

@@ -23,8 +23,8 @@ def urls(*ids):
 
 
 def state(shop):
-    settings = shop.home.settings.current()
-    return crawl(InProcess(shop.home)), (settings.hreflang, settings.batch_size)
+    settings = shop.site_store.settings.current()
+    return crawl(InProcess(shop.site_store)), (settings.hreflang, settings.batch_size)
 
 
 def failures(shop, action, error):
@@ -32,17 +32,17 @@ def failures(shop, action, error):
 
     After each it yields whether the action seemed to succeed, with the shop on a store that works again.
     """
-    start = contents(shop.home.store)
+    start = contents(shop.site_store.store)
     for moment in count():
         store, fault = MemoryStore(), FailAt(moment, error)
         for key, data in start.items():
             store.put(key, data)
-        shop.home = SiteStore(shop.home.site, Hooked(store, fault))
+        shop.site_store = SiteStore(shop.site_store.site, Hooked(store, fault))
         succeeded = False
         with suppress(Crash, StoreError):
             action()
             succeeded = True
-        shop.home = SiteStore(shop.home.site, store)
+        shop.site_store = SiteStore(shop.site_store.site, store)
         yield succeeded
         if not fault.fired:
             print(f"{moment} moments")
@@ -76,9 +76,9 @@ def test_the_set_is_wholly_old_or_wholly_new_and_the_next_run_succeeds(shop, act
 def test_a_sweep_that_stops_anywhere_keeps_both_publications_and_the_next_one_finishes(shop, error):
     sizes, swept = [], []
     for _ in failures(shop, lambda: shop.sweep(grace=0), error):
-        sizes.append(len(contents(shop.home.store)))
+        sizes.append(len(contents(shop.site_store.store)))
         shop.sweep(grace=0)
-        swept.append(contents(shop.home.store).keys())
+        swept.append(contents(shop.site_store.store).keys())
         assert state(shop)[0] == urls(1, 2, 4)
         assert shop.restore().manifest.urls == 3
         assert set(shop.generate().paths()) == {f"/p/{n}" for n in (1, 2, 5, 6, 7)}
@@ -91,8 +91,8 @@ def test_an_upgrade_that_stops_anywhere_loses_nothing(tmp_path, error):
     shop, owners = format_1_shop(tmp_path), []
     stored = shop.stored()
     for _ in failures(shop, shop.generate, error):
-        owners.append(shop.home.publications.pointer().environment)
-        assert (crawl(InProcess(shop.home)), shop.home.settings.current().urls_per_file) == (PAGES, 2)
+        owners.append(shop.site_store.publications.pointer().environment)
+        assert (crawl(InProcess(shop.site_store)), shop.site_store.settings.current().urls_per_file) == (PAGES, 2)
         assert not shop.generate().changed and shop.stored() == stored
         assert shop.restore().manifest.urls == 4
     assert owners[0] is None and "production" in owners[:-1]

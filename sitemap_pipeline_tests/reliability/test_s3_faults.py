@@ -141,7 +141,7 @@ def test_a_passing_fault_at_the_flip_publishes_once(s3, fault):
 
     s3.answer = once
     assert s3.shop.generate().paths() == ["/p/2"]
-    assert s3.shop.home.publications.pointer().current.number == 2
+    assert s3.shop.site_store.publications.pointer().current.number == 2
 
 
 @pytest.mark.parametrize(("status", "code"), [(403, "AccessDenied"), (503, "SlowDown")])
@@ -158,13 +158,13 @@ def test_a_403_is_not_taken_for_nothing_published(s3):
     s3.answer = lambda request: error(403, "AccessDenied") if "settings.json" in request.path else s3.passed(request)
     with pytest.raises(StoreError, match="s3:ListBucket"):
         s3.shop.generate()
-    get = InProcess(s3.shop.home)
+    get = InProcess(s3.shop.site_store)
     assert [get(path).status_code for path in ("/sitemap.xml", "/readyz", "/robots.txt")] == [503, 503, 200]
 
 
 def test_the_public_app_needs_only_to_read(s3):
     s3.answer = lambda request: s3.passed(request) if request.method == "GET" else error(403, "AccessDenied")
-    assert crawl(InProcess(s3.shop.home)) == {"https://example.com/p/1"}
+    assert crawl(InProcess(s3.shop.site_store)) == {"https://example.com/p/1"}
 
 
 def test_publishers_and_restorers_racing_with_no_lock_leave_a_whole_set(tmp_path, store):
@@ -185,4 +185,4 @@ def test_publishers_and_restorers_racing_with_no_lock_leave_a_whole_set(tmp_path
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(race, range(3)))
-    assert 0 < len(flips) <= shops[0].home.publications.pointer().current.number - 2
+    assert 0 < len(flips) <= shops[0].site_store.publications.pointer().current.number - 2

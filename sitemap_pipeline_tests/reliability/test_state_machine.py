@@ -73,7 +73,7 @@ class Site(RuleBasedStateMachine):
         self.generate()
 
     def pointer(self):
-        return self.shop.home.publications.pointer()
+        return self.shop.site_store.publications.pointer()
 
     def with_reads(self, reads):
         """What a run publishes: these reads, else the published pages if the site file still fits, else a new read."""
@@ -188,7 +188,7 @@ class Site(RuleBasedStateMachine):
     @invariant()
     def crawlers_get_what_the_model_says(self):
         expected = self.current.pages()
-        assert crawl(InProcess(self.shop.home)) == set(expected)
+        assert crawl(InProcess(self.shop.site_store)) == set(expected)
         assert {ORIGIN + path: page["links"] for path, page in self.shop.pages().items()} == expected
 
     def teardown(self):

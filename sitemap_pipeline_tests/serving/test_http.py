@@ -15,7 +15,7 @@ CHUNK = "/sitemap-items-en-us-1.xml"
 
 @pytest.fixture
 def get(shop):
-    return InProcess(shop.ids([1, 2]).generate().home)
+    return InProcess(shop.ids([1, 2]).generate().site_store)
 
 
 def lastmods(get):
@@ -24,7 +24,7 @@ def lastmods(get):
 
 def test_before_a_first_publication_only_robots_txt_works(shop):
     get = InProcess(
-        shop.site(robots={"disallow": ["/bücher"], "extra_sitemaps": ["https://example.com/blog/ü.xml"]}).home
+        shop.site(robots={"disallow": ["/bücher"], "extra_sitemaps": ["https://example.com/blog/ü.xml"]}).site_store
     )
     assert [get(path).status_code for path in ("/sitemap.xml", CHUNK, "/healthz", "/readyz", "/other")] == [
         503,
@@ -66,7 +66,7 @@ def test_gzip_is_sent_only_on_request(get, path, accepted, zipped):
 def test_a_large_file_arrives_whole_in_pieces(shop, monkeypatch, accepted):
     monkeypatch.setattr(responses, "PIECE_BYTES", 256)
     (stored,) = shop.ids(range(2000)).generate().stored().values()
-    assert InProcess(shop.home)(CHUNK, accept_encoding=accepted).content == gzip.decompress(stored)
+    assert InProcess(shop.site_store)(CHUNK, accept_encoding=accepted).content == gzip.decompress(stored)
 
 
 def test_conditional_requests_and_head(get):
@@ -116,7 +116,7 @@ def test_a_header_on_several_lines_is_one_list(get):
 
 def test_a_run_on_a_clock_that_is_ahead_serves_no_future_time_and_no_wrong_304(shop):
     shop.clock.ahead = 86_400
-    get = InProcess(shop.ids([1]).generate().home)
+    get = InProcess(shop.ids([1]).generate().site_store)
     held = {path: get(path).headers["Last-Modified"] for path in (CHUNK, "/sitemap.xml")}
     assert all(parsedate_to_datetime(date).timestamp() <= time.time() for date in held.values())
     assert "lastmod" not in get("/sitemap.xml").text
@@ -132,7 +132,7 @@ def test_a_date_in_the_future_gets_no_304(get):
 
 def test_a_lastmod_appears_once_its_time_has_come(shop, monkeypatch):
     shop.clock.ahead = 3600
-    get = InProcess(shop.ids([1]).generate().home)
+    get = InProcess(shop.ids([1]).generate().site_store)
     early = get("/sitemap.xml")
     later = time.time() + 3700
     monkeypatch.setattr(time, "time", lambda: later)
@@ -142,7 +142,7 @@ def test_a_lastmod_appears_once_its_time_has_come(shop, monkeypatch):
 
 def test_a_deletion_or_a_restore_moves_only_its_chunks_lastmod_forward(shop):
     shop.clock.ahead = -20
-    get = InProcess(shop.site(settings={"urls_per_file": 2}).ids(range(4)).generate().home)
+    get = InProcess(shop.site(settings={"urls_per_file": 2}).ids(range(4)).generate().site_store)
     first = lastmods(get)
     shop.clock.ahead = -10
     shop.ids(range(3)).generate()
@@ -156,10 +156,10 @@ def test_a_deletion_or_a_restore_moves_only_its_chunks_lastmod_forward(shop):
 
 def test_a_name_lost_to_rechunking_keeps_its_bytes_until_a_url_leaves(shop):
     lost = "/sitemap-items-en-us-2.xml"
-    get = InProcess(shop.site(settings={"urls_per_file": 1}).ids([1, 2]).generate().home)
+    get = InProcess(shop.site(settings={"urls_per_file": 1}).ids([1, 2]).generate().site_store)
     before = get(lost).content
     shop.save(urls_per_file=10).generate().ids([1, 2, 3]).generate().sweep(grace=0)
-    assert InProcess(shop.home)(lost).content == before
+    assert InProcess(shop.site_store)(lost).content == before
     assert lost not in get("/sitemap.xml").text
 
     shop.ids([1, 3]).generate().sweep(grace=0)
@@ -170,7 +170,7 @@ def test_a_name_lost_to_rechunking_keeps_its_bytes_until_a_url_leaves(shop):
 
 
 def test_a_source_that_came_back_empty_keeps_no_file(shop):
-    get = InProcess(shop.site(sources={"static": {"pages": ["/"]}, "items": ITEMS}).ids([1]).generate().home)
+    get = InProcess(shop.site(sources={"static": {"pages": ["/"]}, "items": ITEMS}).ids([1]).generate().site_store)
     assert get(CHUNK).status_code == 200
     shop.ids([]).generate()
     assert [get(path).status_code for path in (CHUNK, "/sitemap-items.xml")] == [404, 404]
@@ -179,13 +179,13 @@ def test_a_source_that_came_back_empty_keeps_no_file(shop):
 def test_after_that_hour_it_is_gone(shop):
     shop.clock.ahead = -3610
     shop.site(settings={"urls_per_file": 1}).ids([1, 2]).generate().ids([1]).generate()
-    assert InProcess(shop.home)("/sitemap-items-en-us-2.xml").status_code == 404
+    assert InProcess(shop.site_store)("/sitemap-items-en-us-2.xml").status_code == 404
 
 
 @pytest.mark.parametrize("change", [{"sources": "static"}, {"cultures": "de"}])
 def test_what_was_switched_off_is_gone_as_soon_as_that_is_published(shop, change):
     shop.site(sources={"static": {"pages": ["/"]}, "items": ITEMS}, cultures=["en-US", "de"]).ids([1]).generate()
-    get = InProcess(shop.save(**change).home)
+    get = InProcess(shop.save(**change).site_store)
     assert get(CHUNK).status_code == 200
     shop.generate()
     assert get(CHUNK).status_code == 404
@@ -195,7 +195,7 @@ def test_what_was_switched_off_is_gone_as_soon_as_that_is_published(shop, change
 @pytest.mark.parametrize("path", [CHUNK, "/sitemap.xml", "/robots.txt"])
 def test_head_has_the_headers_of_get_before_a_file_was_read(shop, path, accepted):
     shop.clock.ahead = -100
-    get = InProcess(shop.ids([1, 2]).generate().home)
+    get = InProcess(shop.ids([1, 2]).generate().site_store)
     head = get(path, "HEAD", accept_encoding=accepted).headers
     assert not get.app.cache.in_memory
     whole = get(path, accept_encoding=accepted).headers

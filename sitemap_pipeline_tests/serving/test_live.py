@@ -17,30 +17,30 @@ CHUNK = "/sitemap-items-en-us-1.xml"
 
 def test_live_mode_gives_the_chunks_that_a_run_would_publish(shop):
     shop.site(cultures=EN_DE, settings={"urls_per_file": 3}).ids(range(10, 20)).generate().save(delivery_mode="live")
-    get = InProcess(shop.ids(range(8, 19)).home)
+    get = InProcess(shop.ids(range(8, 19)).site_store)
     assert len(crawl(get)) == 22
     live = {name: get(f"/{name}").text for name in shop.generate().files()}
     assert live == shop.files()
 
 
 def test_workers_that_build_at_different_times_give_the_same_live_index(shop):
-    first = InProcess(shop.ids([1]).save(delivery_mode="live").home)("/sitemap.xml")
+    first = InProcess(shop.ids([1]).save(delivery_mode="live").site_store)("/sitemap.xml")
     time.sleep(1.1)
-    second = InProcess(shop.home)("/sitemap.xml")
+    second = InProcess(shop.site_store)("/sitemap.xml")
     assert (first.status_code, first.text, first.headers["etag"]) == (200, second.text, second.headers["etag"])
 
 
 def test_a_failed_live_build_leaves_the_last_good_one(shop):
-    get = InProcess(shop.ids([1]).save(delivery_mode="live").home)
+    get = InProcess(shop.ids([1]).save(delivery_mode="live").site_store)
     assert crawl(get) == {"https://example.com/p/1"}
     shop.rows([{"no_slug": 1}])
     time.sleep(0.5)
     assert crawl(get) == {"https://example.com/p/1"}
-    assert InProcess(shop.home)("/sitemap.xml").status_code == 503
+    assert InProcess(shop.site_store)("/sitemap.xml").status_code == 503
 
 
 def test_live_fallback_ends_with_the_first_publication(shop):
-    get = InProcess(shop.ids([1]).save(live_fallback=True).home)
+    get = InProcess(shop.ids([1]).save(live_fallback=True).site_store)
     assert crawl(get) == {"https://example.com/p/1"}
     shop.ids([2]).generate().ids([3])
     assert crawl(get) == {"https://example.com/p/2"}
@@ -49,7 +49,7 @@ def test_live_fallback_ends_with_the_first_publication(shop):
 @pytest.mark.real_time
 def test_concurrent_live_requests_share_one_build(shop):
     (shop.folder / "counted.py").write_text("calls = []\ndef pages():\n    calls.append(1)\n    yield {'path': '/'}\n")
-    get = InProcess(shop.site(sources={"items": {"python": "counted:pages"}}).save(delivery_mode="live").home)
+    get = InProcess(shop.site(sources={"items": {"python": "counted:pages"}}).save(delivery_mode="live").site_store)
     assert {reply.status_code for reply in get.together(["/sitemap.xml", "/sitemap-items-en-us-1.xml"] * 10)} == {200}
     assert sys.modules["counted"].calls == [1]
 
@@ -63,7 +63,7 @@ def count_after_a_build(get):
 
 def test_a_locked_table_leaves_the_last_good_build(shop, monkeypatch):
     get = InProcess(
-        shop.site(databases={"main": "sqlite:///shop.db?timeout=20"}).ids([1]).save(delivery_mode="live").home
+        shop.site(databases={"main": "sqlite:///shop.db?timeout=20"}).ids([1]).save(delivery_mode="live").site_store
     )
     assert count_after_a_build(get) == 1
     monkeypatch.setattr(live, "PATIENCE_SECONDS", 0.2)
@@ -79,7 +79,7 @@ def test_a_locked_table_leaves_the_last_good_build(shop, monkeypatch):
 
 @pytest.mark.parametrize("broken", [range(3), range(1000, 1200)], ids=["few rows", "other URLs"])
 def test_a_source_that_collapses_leaves_the_last_good_build(shop, broken):
-    get = InProcess(shop.ids(range(200)).save(delivery_mode="live").home)
+    get = InProcess(shop.ids(range(200)).save(delivery_mode="live").site_store)
     before = crawl(get)
     shop.ids(broken)
     assert count_after_a_build(get) == 200
@@ -90,19 +90,19 @@ def test_a_source_that_collapses_leaves_the_last_good_build(shop, broken):
 
 def test_a_new_worker_holds_its_first_build_to_a_recent_publication(shop):
     shop.ids(range(200)).generate().save(delivery_mode="live").ids(range(3))
-    assert len(crawl(InProcess(shop.home))) == 200
+    assert len(crawl(InProcess(shop.site_store))) == 200
 
 
 def test_a_publication_of_long_ago_does_not_hold_it(shop):
     shop.clock.ahead = -8 * 86_400
     shop.ids(range(200)).generate().save(delivery_mode="live").ids(range(3))
-    assert len(crawl(InProcess(shop.home))) == 3
+    assert len(crawl(InProcess(shop.site_store))) == 3
 
 
 @pytest.mark.parametrize("accepted_by", ["a run", "the limit", "the sources"])
 def test_an_operator_can_accept_a_loss(shop, accepted_by):
     shop.site(sources={"static": {"pages": ["/"]}, "items": ITEMS}).ids(range(200)).save(delivery_mode="live")
-    get = InProcess(shop.home)
+    get = InProcess(shop.site_store)
     assert count_after_a_build(get) == 201
     shop.ids([])
     assert count_after_a_build(get) == 201
@@ -119,7 +119,7 @@ def two_hosts(shop):
     """A live site whose German host has a page only while a row has a German slug."""
     cultures = {"en": {"prefix": ""}, "de": {"origin": "https://example.de"}}
     shop.site({"path": {"en": "/p/{slug}", "de": "/p/{slug_de}"}}, cultures=cultures).save(delivery_mode="live")
-    return InProcess(shop.rows([{"slug": "a", "slug_de": None}]).home)
+    return InProcess(shop.rows([{"slug": "a", "slug_de": None}]).site_store)
 
 
 def test_robots_txt_names_only_the_indexes_that_the_live_build_has(shop, monkeypatch):

@@ -60,7 +60,7 @@ async def stall_then_finish(app, names, accepted):
 @pytest.mark.parametrize(("accepted", "files_that_fit"), [(b"gzip", 2), (b"gzip", 0), (b"identity", 2)])
 def test_stalled_readers_hold_no_file_in_memory_and_still_get_it_whole(shop, stored, accepted, files_that_fit):
     largest, names = max(map(len, stored.values())), [*stored, *stored, *stored]
-    app = App([shop.home])
+    app = App([shop.site_store])
     app.cache = ChunkCache(files_that_fit * largest + 1)
     readers, held = asyncio.run(stall_then_finish(app, names, accepted))
     for_each_reader = 20_000 if accepted == b"gzip" else 110_000
@@ -70,7 +70,7 @@ def test_stalled_readers_hold_no_file_in_memory_and_still_get_it_whole(shop, sto
 
 
 def test_without_a_temporary_folder_a_displaced_download_is_never_ended_as_whole(shop, stored, tmp_path, monkeypatch):
-    app = App([shop.home])
+    app = App([shop.site_store])
     app.cache = ChunkCache(max(map(len, stored.values())))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
     first, second = list(stored)[:2]
@@ -81,7 +81,7 @@ def test_without_a_temporary_folder_a_displaced_download_is_never_ended_as_whole
 
 @pytest.mark.parametrize("accepted", [b"gzip", b"identity"])
 def test_stalled_downloads_are_limited_and_hold_up_no_other_answer(shop, stored, accepted):
-    app, name = App([shop.home]), next(iter(stored))
+    app, name = App([shop.site_store]), next(iter(stored))
 
     async def status_of(method, path):
         return (await app.answer(method, path, {b"host": b"example.com", b"accept-encoding": accepted})).status

@@ -11,7 +11,7 @@ FRANCE = EN_DE | {"fr": {"origin": "https://example.fr"}}
 
 
 def test_the_two_switches_are_independent(shop):
-    get = InProcess(shop.ids([1]).generate().save(serve_sitemaps=False).home)
+    get = InProcess(shop.ids([1]).generate().save(serve_sitemaps=False).site_store)
     assert (get("/sitemap.xml").status_code, get("/sitemap.xml").headers["Cache-Control"]) == (410, "no-store")
     assert get("/robots.txt").text == "User-agent: *\nAllow: /\n"
     shop.save(serve_sitemaps=True, allow_crawling=False)
@@ -30,7 +30,7 @@ def test_the_two_switches_are_independent(shop):
     ],
 )
 def test_staging_is_closed_until_it_is_allowed(shop, site, host, closed):
-    get = InProcess(shop.site(**site).ids([1]).generate().home)
+    get = InProcess(shop.site(**site).ids([1]).generate().site_store)
     robots = get("/robots.txt", host=host)
     assert (robots.status_code, robots.text == CLOSED, get("/sitemap.xml", host=host).status_code) == (
         200,
@@ -44,7 +44,7 @@ def test_staging_is_closed_until_it_is_allowed(shop, site, host, closed):
 @pytest.mark.parametrize("mode", ["published", "live"])
 def test_each_culture_host_gets_its_own_index(shop, mode):
     get = InProcess(
-        shop.site(cultures=FRANCE).save(culture_subdomains=True, delivery_mode=mode).ids([1]).generate().home
+        shop.site(cultures=FRANCE).save(culture_subdomains=True, delivery_mode=mode).ids([1]).generate().site_store
     )
     hosts = ["https://de.example.com", "https://example.fr", "https://en.example.com"]
     for origin in hosts * 2:
@@ -54,7 +54,7 @@ def test_each_culture_host_gets_its_own_index(shop, mode):
 
 
 def test_without_subdomains_they_redirect_and_other_hosts_are_the_canonical_one(shop):
-    get = InProcess(shop.site(cultures=FRANCE).ids([1]).generate().home)
+    get = InProcess(shop.site(cultures=FRANCE).ids([1]).generate().site_store)
     moved = get("https://de.example.com/sitemap.xml?evil")
     assert (moved.status_code, moved.headers["Location"]) == (301, "https://example.com/sitemap.xml")
     for path in ("/robots.txt", "/sitemap.xml", "/evil", "/sitemap-evil.xml"):
@@ -64,14 +64,14 @@ def test_without_subdomains_they_redirect_and_other_hosts_are_the_canonical_one(
 
 
 def test_a_new_origin_is_named_only_once_it_is_published(shop):
-    get = InProcess(shop.ids([1]).generate().save(canonical_origin="https://example.org").home)
+    get = InProcess(shop.ids([1]).generate().save(canonical_origin="https://example.org").site_store)
     assert crawl(get) == {"https://example.com/p/1"}
     shop.generate()
     assert crawl(get, "https://example.org") == {"https://example.org/p/1"}
 
 
 def test_the_indexnow_key_is_served_on_each_host(shop):
-    get = InProcess(shop.site(cultures=FRANCE).save(indexnow_key="abcd-1234").home)
+    get = InProcess(shop.site(cultures=FRANCE).save(indexnow_key="abcd-1234").site_store)
     assert [get(f"{origin}/abcd-1234.txt").text for origin in ("", "https://example.fr")] == ["abcd-1234"] * 2
     assert get("/abcd-1235.txt").status_code == 404
 
@@ -82,7 +82,7 @@ def test_sites_on_one_server_and_one_store_share_nothing(tmp_path):
         return Shop(tmp_path / name).site(name=name, store="../store", settings=origin).ids([number]).generate()
 
     first, second = site("first", 1), site("second", 2)
-    get = InProcess(first.home, second.home)
+    get = InProcess(first.site_store, second.site_store)
     assert crawl(get, "https://second.example") == {"https://second.example/p/2"}
     second.save(serve_sitemaps=False)
     assert crawl(get, "https://first.example") == {"https://first.example/p/1"}

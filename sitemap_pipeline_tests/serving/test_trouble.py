@@ -30,7 +30,7 @@ def published_folder(tmp_path_factory):
 @pytest.fixture
 def store(shop, published_folder):
     shutil.copytree(published_folder, shop.folder, dirs_exist_ok=True)
-    shop.store = Hooked(shop.home.store)
+    shop.store = Hooked(shop.site_store.store)
     return shop.site(settings={"urls_per_file": 1}).store
 
 
@@ -47,7 +47,7 @@ def down(operation, key, when):
 
 
 def test_what_is_known_is_served_while_the_store_is_down(shop, store):
-    get = InProcess(shop.home)
+    get = InProcess(shop.site_store)
     known = {path: get(path).content for path in ("/robots.txt", "/sitemap.xml", CHUNK(1), "/readyz")}
     store.hook = down
     assert {path: get(path).content for path in known} == known
@@ -56,7 +56,7 @@ def test_what_is_known_is_served_while_the_store_is_down(shop, store):
 
 def test_with_nothing_known_only_the_site_files_robots_txt_is_served(shop, store):
     store.hook = down
-    get = InProcess(shop.site(robots={"disallow": ["/cart"]}, settings={"cache_seconds": 60}).home)
+    get = InProcess(shop.site(robots={"disallow": ["/cart"]}, settings={"cache_seconds": 60}).site_store)
     assert {get(path).status_code for path in ("/sitemap.xml", "/readyz", "/abcd-1234.txt", "/x")} == {503}
     assert get("/healthz").status_code == 200
     robots = get("/robots.txt")
@@ -69,7 +69,7 @@ def test_with_nothing_known_only_the_site_files_robots_txt_is_served(shop, store
 @pytest.mark.parametrize("outage", ["fails", "hangs", "is not mounted"])
 def test_after_a_restart_in_an_outage_robots_txt_is_the_last_answer(shop, store, monkeypatch, released, saved, outage):
     urls = ["https://example.com/robots.txt", "https://en-us.example.com/robots.txt"]
-    get = InProcess(shop.home)
+    get = InProcess(shop.site_store)
     get("/robots.txt")
     shop.save(**saved).generate()
     last = [(get(url).status_code, get(url).text) for url in urls]
@@ -80,7 +80,7 @@ def test_after_a_restart_in_an_outage_robots_txt_is_the_last_answer(shop, store,
         store.hook = lambda *_: released.wait(60)
     else:
         shutil.rmtree(store.inner.root)
-    restarted = InProcess(shop.home)
+    restarted = InProcess(shop.site_store)
     assert [(restarted(url).status_code, restarted(url).text) for url in urls] == last
     assert restarted(CHUNK(1)).status_code == 503
 
@@ -89,25 +89,25 @@ def test_the_last_answer_is_kept_elsewhere_if_need_be_and_holds_no_key(shop, sto
     (shop.folder / ".sitemap" / "served").write_text("This file stands where the folder would.")
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    InProcess(shop.save(allow_crawling=False).home)("/robots.txt")
+    InProcess(shop.save(allow_crawling=False).site_store)("/robots.txt")
     store.hook = down
-    assert InProcess(shop.home)("/robots.txt").text == CLOSED
+    assert InProcess(shop.site_store)("/robots.txt").text == CLOSED
     (kept,) = temporary.rglob("*.json")
     assert "abcd-1234" not in kept.read_text()
     kept.write_text("{")
-    assert InProcess(shop.home)("/robots.txt").status_code == 200
+    assert InProcess(shop.site_store)("/robots.txt").status_code == 200
 
 
 def test_a_site_file_that_has_become_staging_beats_the_last_answer(shop, store):
-    InProcess(shop.home)("/robots.txt")
+    InProcess(shop.site_store)("/robots.txt")
     store.hook = down
-    assert InProcess(shop.site(environment="staging").home)("/robots.txt").text == CLOSED
+    assert InProcess(shop.site(environment="staging").site_store)("/robots.txt").text == CLOSED
 
 
 def test_one_sites_outage_leaves_the_other_and_its_own_robots_txt(shop, store, tmp_path):
     other = Shop(tmp_path / "other").site(name="other", settings={"canonical_origin": "https://other.example"})
     store.hook = down
-    get = InProcess(other.ids([1]).generate().home, shop.home)
+    get = InProcess(other.ids([1]).generate().site_store, shop.site_store)
     assert crawl(get, "https://other.example") == {"https://other.example/p/1"}
     assert "Sitemap: https://example.com/sitemap.xml" in get("/robots.txt").text
 
@@ -118,7 +118,7 @@ def test_a_chunk_that_the_store_never_gives_is_a_503_and_comes_later(shop, store
         if key.startswith(hanging):
             assert released.wait(20), "The request waited for the store."
 
-    get = InProcess(shop.home)
+    get = InProcess(shop.site_store)
     get("/sitemap.xml")
     with monkeypatch.context() as impatient:
         impatient.setattr(watcher, "PATIENCE_SECONDS", 0.1)
@@ -132,7 +132,7 @@ def test_a_chunk_that_the_store_never_gives_is_a_503_and_comes_later(shop, store
 
 @pytest.mark.parametrize("accepted", ["gzip", "identity"])
 def test_head_reads_no_chunk(shop, store, accepted):
-    get = InProcess(shop.home)
+    get = InProcess(shop.site_store)
     head = get(CHUNK(1), "HEAD", accept_encoding=accepted)
     assert not [key for _, key in store.log if key.startswith("chunks/")]
     whole = get(CHUNK(1), accept_encoding=accepted)
@@ -141,15 +141,15 @@ def test_head_reads_no_chunk(shop, store, accepted):
 
 
 def test_a_folder_that_vanishes_does_not_reset_the_settings(shop):
-    get = InProcess(shop.ids([1]).generate().save(allow_crawling=False).home)
+    get = InProcess(shop.ids([1]).generate().save(allow_crawling=False).site_store)
     closed = get("/robots.txt").text
-    shutil.rmtree(shop.home.store.root)
+    shutil.rmtree(shop.site_store.store.root)
     assert get("/robots.txt").text == closed
 
 
 def test_a_store_that_hangs_holds_no_request_for_long(shop, store, monkeypatch):
     monkeypatch.setattr(watcher, "PATIENCE_SECONDS", 0.3)
-    get, released = InProcess(shop.home), threading.Event()
+    get, released = InProcess(shop.site_store), threading.Event()
     wait_for(lambda: get("/sitemap.xml").status_code == 200)
     store.hook = lambda *_: released.wait(60)
     assert [get(path).status_code for path in ("/robots.txt", "/sitemap.xml")] == [200, 200]
@@ -159,20 +159,22 @@ def test_a_store_that_hangs_holds_no_request_for_long(shop, store, monkeypatch):
 @pytest.mark.parametrize("harm", ["delete", "replace"])
 def test_a_damaged_chunk_is_never_served_as_good(shop, store, harm):
     first, second = shop.manifest.chunks[:2]
-    store.delete([first.key]) if harm == "delete" else store.put(first.key, store.get(second.key).data)
-    get = InProcess(shop.home)
+    store.delete([first.object_key]) if harm == "delete" else store.put(
+        first.object_key, store.get(second.object_key).data
+    )
+    get = InProcess(shop.site_store)
     assert get(CHUNK(1)).status_code == 503
     assert shop.generate().written == 1
     assert "/p/0<" in wait_for(lambda: (reply := get(CHUNK(1))).status_code == 200 and reply.text)
 
 
 def test_many_requests_for_one_cold_chunk_cause_one_read(shop, store):
-    assert {reply.status_code for reply in InProcess(shop.home).together([CHUNK(1)] * 50)} == {200}
+    assert {reply.status_code for reply in InProcess(shop.site_store).together([CHUNK(1)] * 50)} == {200}
     assert sum(key.startswith("chunks/") for _, key in store.log) == 1
 
 
 def test_the_cache_keeps_to_its_byte_limit(shop, store):
-    get = InProcess(shop.home)
+    get = InProcess(shop.site_store)
     get.app.cache = ChunkCache(1000)
     assert len(crawl(get)) == 30
     assert 0 < sum(map(len, get.app.cache.in_memory.values())) <= 1000
@@ -180,7 +182,7 @@ def test_the_cache_keeps_to_its_byte_limit(shop, store):
 
 @pytest.mark.real_time
 def test_unknown_names_and_hosts_share_a_few_reads(shop, store):
-    get = InProcess(shop.home)
+    get = InProcess(shop.site_store)
     get("/robots.txt")
     store.log.clear()
     urls = [
@@ -194,7 +196,7 @@ def test_unknown_names_and_hosts_share_a_few_reads(shop, store):
 
 @pytest.mark.real_time
 def test_a_name_from_a_newer_index_works_at_once(shop, store):
-    get = InProcess(shop.home)
+    get = InProcess(shop.site_store)
     shop.ids(range(31))
     run = shop.validated()
     assert get(CHUNK(31)).status_code == 404
@@ -203,7 +205,7 @@ def test_a_name_from_a_newer_index_works_at_once(shop, store):
 
 
 def test_no_request_reaches_any_other_key_and_nothing_is_written(shop, store):
-    get, keys = InProcess(shop.home), list(contents(store.inner))
+    get, keys = InProcess(shop.site_store), list(contents(store.inner))
     store.log.clear()
     for key in keys:
         for path in (f"/{key}", f"/sitemap/%2e%2e/{key}", f"/sitemap-..%2f{key}%00.xml"):

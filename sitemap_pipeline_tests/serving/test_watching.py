@@ -101,7 +101,7 @@ def test_prometheus_counts_every_request_to_two_workers_and_the_log_has_each(sho
         services.wait_for(request_some, what="that both workers have answered")
         services.wait_for(lambda: query(prometheus_port, "sitemap_requests_total > 0") == made)
         assert query(prometheus_port, 'sitemap_urls{source="items", culture="de"}') == {(None, None): 7}
-        published_at = shop.home.publications.pointer().current.published_at
+        published_at = shop.site_store.publications.pointer().current.published_at
         assert query(prometheus_port, "sitemap_publication_timestamp_seconds") == {(None, None): published_at}
         assert {crawler for crawler, _ in query(prometheus_port, "sitemap_requests_total")} == set(FAMILIES)
         next(iter(counting_workers(server))).kill()
@@ -166,7 +166,7 @@ def gauges(metrics):
 
 
 def test_a_run_that_changes_nothing_counts_as_a_check_and_not_as_a_publication(shop):
-    metrics = StoreMetrics([shop.home])
+    metrics = StoreMetrics([shop.site_store])
     assert gauges(metrics) == {("sitemap_store_up",): 1, ("sitemap_interval_seconds",): 86_400}
     shop.ids([1]).generate()
     before = gauges(metrics)
@@ -179,24 +179,24 @@ def test_a_run_that_changes_nothing_counts_as_a_check_and_not_as_a_publication(s
 @pytest.mark.parametrize("fault", ["damaged", "gone", "hung"])
 def test_a_failing_store_shows_beside_what_was_last_read(tmp_path, monkeypatch, fault):
     shops = [Shop(tmp_path / name).site(name=name).ids(range(3)).generate() for name in ("one", "two")]
-    metrics, released = StoreMetrics([shop.home for shop in shops]), threading.Event()
+    metrics, released = StoreMetrics([shop.site_store for shop in shops]), threading.Event()
     before = gauges(metrics)
     assert before["sitemap_urls", "one", "items", next(iter(shops[0].manifest.cultures))] == 3
     if fault == "damaged":
-        shops[0].home.store.put("pointer.json", b"{")
+        shops[0].site_store.store.put("pointer.json", b"{")
     elif fault == "gone":
         shutil.rmtree(tmp_path / "one" / ".sitemap")
     else:
         monkeypatch.setattr(store_metrics, "PATIENCE_SECONDS", 1)
-        monkeypatch.setattr(shops[0].home.store, "get", lambda key: released.wait() and None)
+        monkeypatch.setattr(shops[0].site_store.store, "get", lambda key: released.wait() and None)
     assert gauges(metrics) == before | {("sitemap_store_up", "one"): 0}
     released.set()
 
 
 def test_a_scrape_that_overlaps_another_does_not_report_a_sound_store_as_down(tmp_path, monkeypatch):
     hung, sound = (Shop(tmp_path / name).site(name=name) for name in ("hung", "sound"))
-    metrics, asked, released = StoreMetrics([hung.home, sound.home]), threading.Event(), threading.Event()
-    get = sound.home.store.get
+    metrics, asked, released = StoreMetrics([hung.site_store, sound.site_store]), threading.Event(), threading.Event()
+    get = sound.site_store.store.get
 
     def hang(object_key):
         asked.set()
@@ -207,8 +207,8 @@ def test_a_scrape_that_overlaps_another_does_not_report_a_sound_store_as_down(tm
         return get(object_key)
 
     monkeypatch.setattr(store_metrics, "PATIENCE_SECONDS", 2)
-    monkeypatch.setattr(hung.home.store, "get", hang)
-    monkeypatch.setattr(sound.home.store, "get", get_slowly)
+    monkeypatch.setattr(hung.site_store.store, "get", hang)
+    monkeypatch.setattr(sound.site_store.store, "get", get_slowly)
     with ThreadPoolExecutor(1) as other_prometheus:
         first = other_prometheus.submit(gauges, metrics)
         asked.wait()
@@ -222,13 +222,13 @@ def test_a_scrape_that_overlaps_another_does_not_report_a_sound_store_as_down(tm
 def test_the_workers_are_told_the_folder_of_counts_whatever_its_name(shop, tmp_path, monkeypatch, name):
     (tmp_path / name).mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / name))
-    with serving_metrics([shop.home], "127.0.0.1", services.free_port()) as env_file:
+    with serving_metrics([shop.site_store], "127.0.0.1", services.free_port()) as env_file:
         assert dotenv_values(env_file) == {"PROMETHEUS_MULTIPROC_DIR": str(env_file.parent)}
 
 
 @pytest.fixture
 def logged(shop, capsys):
-    app = App([shop.ids([1]).generate().save(indexnow_key=KEY).home])
+    app = App([shop.ids([1]).generate().save(indexnow_key=KEY).site_store])
     watched = WatchedApp(app, None, AccessLog(app.watchers))
 
     async def send(message):

@@ -150,7 +150,7 @@ def test_our_own_export_comes_back_whole_through_its_index(shop, tmp_path):
         "news_date": datetime.now(UTC).isoformat(),
     }
     shop.site({"news": {"name": "Daily"}}, cultures=EN_DE).rows([{"slug": "a&b", **row}]).generate()
-    export(shop.home, str(tmp_path / "moved"))
+    export(shop.site_store, str(tmp_path / "moved"))
     moved = Shop(tmp_path / "moved").site(sources={"items": {"file": "sitemap.xml"}}, cultures=EN_DE).generate()
     assert moved.files() == shop.files()
 

@@ -56,14 +56,19 @@ def damage(store, candidate, kind):
     them, so that no digest gives them away."""
     manifest = Manifest.load(store, candidate.manifest)
     chunk = manifest.chunks[-1]
-    stored = store.get(chunk.key).data
+    stored = store.get(chunk.object_key).data
     if kind == "missing":
-        store.delete([chunk.key])
+        store.delete([chunk.object_key])
         return candidate
     if kind in ("truncated", "replaced"):
-        store.put(chunk.key, stored[:-20] if kind == "truncated" else store.get(manifest.chunks[0].key).data)
+        store.put(
+            chunk.object_key, stored[:-20] if kind == "truncated" else store.get(manifest.chunks[0].object_key).data
+        )
         return candidate
     data = stored[:-20] if kind == "truncated gzip" else gzip.compress(EDITS[kind][1](gzip.decompress(stored)), 1)
-    chunks = [*manifest.chunks[:-1], chunk.model_copy(update={"key": save(store, "chunks", candidate.sequence, data)})]
+    chunks = [
+        *manifest.chunks[:-1],
+        chunk.model_copy(update={"object_key": save(store, "chunks", candidate.sequence, data)}),
+    ]
     key = save(store, "manifests", candidate.sequence, manifest.model_copy(update={"chunks": chunks}).encode())
     return candidate.model_copy(update={"manifest": key})

@@ -22,11 +22,11 @@ class ShopInDagster:
     @property
     def site(self):
         """The site as its file is now."""
-        return SiteInstance(self.shop.home, self.instance)
+        return SiteInstance(self.shop.site_store, self.instance)
 
     @property
     def definitions(self):
-        return site_definitions(self.shop.home)
+        return site_definitions(self.shop.site_store)
 
     def generate(self, **request):
         return launching.generate(self.site, launching.GenerationRequest(**request))

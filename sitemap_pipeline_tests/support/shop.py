@@ -51,7 +51,7 @@ class Shop:
 
     def reopen(self):
         opened = open_site(self.file)
-        self.home = SiteStore(opened.site, self.store or opened.store, clock=self.clock)
+        self.site_store = SiteStore(opened.site, self.store or opened.store, clock=self.clock)
         return self
 
     def rows(self, rows, table="items"):
@@ -70,11 +70,11 @@ class Shop:
         return self.rows({"id": number, "slug": number} for number in ids)
 
     def save(self, **values):
-        self.home.settings.save(values)
+        self.site_store.settings.save(values)
         return self
 
     def begin(self):
-        return Run.begin(self.home, str(uuid4()))
+        return Run.begin(self.site_store, str(uuid4()))
 
     def read(self, run, *, sources=None, cultures=None, changes_only=False):
         chosen = run.sources if sources is None else sources
@@ -101,14 +101,14 @@ class Shop:
         return self
 
     def restore(self, number=None):
-        return self.home.publications.restore(run_id=str(uuid4()), number=number)
+        return self.site_store.publications.restore(run_id=str(uuid4()), number=number)
 
     def sweep(self, **options):
-        return sweep(self.home, **options)
+        return sweep(self.site_store, **options)
 
     @property
     def manifest(self):
-        return self.home.publications.current().manifest
+        return self.site_store.publications.current().manifest
 
     @property
     def written(self):
@@ -116,13 +116,13 @@ class Shop:
 
     def activities(self):
         """Of the set that was built last."""
-        return activity_of(self.home.store, Manifest.load(self.home.store, self.candidate.manifest))
+        return activity_of(self.site_store.store, Manifest.load(self.site_store.store, self.candidate.manifest))
 
     def activity(self, source="items"):
         return self.activities()[source].total
 
     def stored(self):
-        return {chunk.name: self.home.store.get(chunk.key).data for chunk in self.manifest.chunks}
+        return {chunk.name: self.site_store.store.get(chunk.object_key).data for chunk in self.manifest.chunks}
 
     def files(self):
         return {name: gzip.decompress(data).decode() for name, data in self.stored().items()}

@@ -53,7 +53,7 @@ def test_a_drop_that_was_accepted_with_no_change_of_the_files_stays_accepted(sho
 def test_the_window_starts_afresh(shop, how):
     shop.site(cultures=EN_DE).ids(range(1000)).generate()
     if how == "accepted":
-        assert shop.ids(range(400)).generate(allow_drop=True).home.publications.pointer().current.drop_accepted
+        assert shop.ids(range(400)).generate(allow_drop=True).site_store.publications.pointer().current.drop_accepted
     elif how == "restored":
         shop.ids(range(550)).generate().ids(range(900)).generate().restore()
     else:
@@ -95,7 +95,7 @@ def test_a_limit_of_100_turns_both_rules_off(shop):
 def test_a_source_renamed_with_the_same_urls_passes_now_and_later(shop):
     shop.ids(range(1000)).generate().ids(range(600)).generate().site(sources={"products": ITEMS})
     assert not refusal(shop)
-    assert shop.generate().home.publications.pointer().current.changes.model_dump() == dict.fromkeys(
+    assert shop.generate().site_store.publications.pointer().current.changes.model_dump() == dict.fromkeys(
         ("added", "removed", "changed"), 0
     )
     assert not refusal(shop.ids(range(601)))
@@ -123,7 +123,7 @@ def test_a_third_of_the_rows_replaced_passes(shop):
 def test_a_loss_that_an_operator_saved_passes_and_so_does_its_reset(shop, saved):
     shop.site(sources=STATIC | {"items": ITEMS}, cultures=EN_DE).ids(range(200)).generate()
     assert not refusal(shop.save(**saved))
-    shop.generate().home.settings.save({}, reset=list(saved))
+    shop.generate().site_store.settings.save({}, reset=list(saved))
     assert not refusal(shop)
 
 
@@ -134,7 +134,7 @@ def test_a_saved_change_does_not_cover_a_broken_query(shop, saved):
 
 
 def test_the_counts_hold_even_where_the_manifest_is_lost(shop):
-    store = shop.ids(range(200)).generate().ids(range(5)).home.store
+    store = shop.ids(range(200)).generate().ids(range(5)).site_store.store
     store.delete([each.key for each in store.list("manifests/")])
     with pytest.raises(Refused, match="200 to 5"):
         shop.generate()

@@ -17,7 +17,7 @@ def failed_checks(shop, run, **options):
 def test_a_damaged_chunk_is_never_published(shop, kind):
     before = shop.ids([9]).generate().stored()
     run = stock(shop).validated()
-    shop.candidate = damage(shop.home.store, shop.candidate, kind)
+    shop.candidate = damage(shop.site_store.store, shop.candidate, kind)
     assert KINDS[kind] in failed_checks(shop, run)
     with pytest.raises(Refused, match="gate has refused"):
         releasing.publish_set(shop.begin(), shop.receipt)
@@ -28,7 +28,7 @@ def test_a_damaged_chunk_is_never_published(shop, kind):
 def test_the_checks_across_the_set_cover_chunks_that_are_not_parsed_again(shop, kind):
     run = stock(shop).generate().built()
     assert shop.written == 0
-    shop.candidate = damage(shop.home.store, shop.candidate, kind)
+    shop.candidate = damage(shop.site_store.store, shop.candidate, kind)
     (finding,) = [
         each
         for each in releasing.check_set(run, shop.candidate).findings
@@ -56,7 +56,7 @@ def test_the_checks_across_the_set_cover_chunks_that_are_not_parsed_again(shop, 
     ],
 )
 def test_the_next_run_mends_whatever_was_lost(shop, folder, harm):
-    before, store = stock(shop).generate().stored(), shop.home.store
+    before, store = stock(shop).generate().stored(), shop.site_store.store
     for key in [each.key for each in store.list(f"{folder}/")]:
         store.delete([key]) if harm == "delete" else store.put(key, store.get(key).data[:-3] + b"bad")
     assert shop.generate().stored() == before
@@ -64,7 +64,7 @@ def test_the_next_run_mends_whatever_was_lost(shop, folder, harm):
 
 
 def test_a_set_that_lacks_an_enabled_culture_is_refused(shop):
-    run, store = shop.site(cultures=EN_DE).ids([1]).built(), shop.home.store
+    run, store = shop.site(cultures=EN_DE).ids([1]).built(), shop.site_store.store
     whole = Manifest.load(store, shop.candidate.manifest)
     lacking = {"snapshots": {"items": {"de": whole.snapshots["items"]["de"]}}, "chunks": whole.chunks[1:]}
     key = save(store, "manifests", 1, whole.model_copy(update=lacking).encode())

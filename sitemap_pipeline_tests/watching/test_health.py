@@ -7,7 +7,7 @@ from sitemap_pipeline_tests.support.website import DEAD, GOOD, endless, page, re
 
 
 def health(shop):
-    return check_health(shop.home, lambda text: None)
+    return check_health(shop.site_store, lambda text: None)
 
 
 def test_each_bad_page_is_found_within_a_few_runs_with_its_row_and_stays_listed(shop, web):

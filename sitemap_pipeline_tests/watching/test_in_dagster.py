@@ -12,16 +12,16 @@ PATHS = [f"/p/{number}" for number in range(10)]
 
 @pytest.fixture
 def instance(shop):
-    with open_instance(shop.home.site) as instance:
+    with open_instance(shop.site_store.site) as instance:
         yield instance
 
 
 def run(shop, instance, **request):
-    return generate(SiteInstance(shop.home, instance), GenerationRequest(**request))
+    return generate(SiteInstance(shop.site_store, instance), GenerationRequest(**request))
 
 
 def materialize(shop, instance, *assets, **options):
-    job = site_definitions(shop.home).resolve_job_def("generate_sitemap")
+    job = site_definitions(shop.site_store).resolve_job_def("generate_sitemap")
     selection = list(map(dg.AssetKey, assets))
     return job.execute_in_process(instance=instance, asset_selection=selection, raise_on_error=False, **options)
 
@@ -48,7 +48,7 @@ def test_a_wrong_template_is_not_published_however_the_steps_are_started(shop, w
 
 def test_leaving_the_check_out_of_a_run_does_not_let_a_set_past_it(shop, web):
     shop.ids(range(10)).site(page_checks=web.checks())
-    definitions = site_definitions(shop.home)
+    definitions = site_definitions(shop.site_store)
     check = dg.AssetCheckKey(dg.AssetKey("validated_sitemap"), "pages_answer")
     whole = dg.AssetSelection.assets("published_sitemap").upstream()
 
@@ -86,6 +86,6 @@ def test_without_page_checks_no_page_is_requested(shop, web, instance):
     shop.ids(range(10)).site(settings={"canonical_origin": f"http://{web.address}"})
     assert run(shop, instance).status == "published"
     assert web.requests == []
-    graph = site_definitions(shop.home).resolve_asset_graph()
+    graph = site_definitions(shop.site_store).resolve_asset_graph()
     assert dg.AssetKey("page_health") not in graph.get_all_asset_keys()
     assert "pages_answer" not in {check.name for check in graph.asset_check_keys}

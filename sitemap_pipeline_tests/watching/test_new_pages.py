@@ -107,7 +107,7 @@ def test_nothing_is_requested_unless_the_site_file_asks(shop, web):
     web.otherwise = GOOD
     shop.ids(range(3)).site(settings={"canonical_origin": f"http://{web.address}"})
     assert checked(shop) is None
-    assert check_health(shop.generate().home, print) is None
+    assert check_health(shop.generate().site_store, print) is None
     assert checked(shop.ids(range(6)).site(page_checks=web.checks(before_publishing=False)), allow_drop=True) is None
     assert web.requests == []
 

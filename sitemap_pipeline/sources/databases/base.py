@@ -34,8 +34,8 @@ Rows = Sequence[Sequence[Any]]
 Frames = Generator[pl.DataFrame, None, None]
 
 
-class Kind(Enum):
-    """A Kind is what a column's declared type holds. It decides how the column is compared as a cursor."""
+class ColumnKind(Enum):
+    """A ColumnKind is what a column's declared type holds. It decides how the column is compared as a cursor."""
 
     INSTANT = auto()
     """A time with a zone."""
@@ -52,7 +52,7 @@ class Column:
 
     name: str
     """The name as the database spells it."""
-    kind: Kind = Kind.OTHER
+    kind: ColumnKind = ColumnKind.OTHER
 
 
 @dataclass(frozen=True)
@@ -124,13 +124,13 @@ class Database:
         """Give the query's columns."""
         return [Column(name, self.kind_of(type_code)) for name, type_code, *_ in self.description(query)]
 
-    def kind_of(self, type_code: Any) -> Kind:
+    def kind_of(self, type_code: Any) -> ColumnKind:
         """Tell what a type holds. A standard driver cannot tell times with a zone from those without."""
         if type_code == self.driver.loaded_dbapi.NUMBER:
-            return Kind.NUMBER
+            return ColumnKind.NUMBER
         if type_code == self.driver.loaded_dbapi.DATETIME:
-            return Kind.LOCAL_TIME
-        return Kind.OTHER
+            return ColumnKind.LOCAL_TIME
+        return ColumnKind.OTHER
 
     def read_all(self, query: str, *, batch_size: int) -> Frames:
         """Do as `read` does, in the way that is quickest for many rows. The connection may serve no other query."""

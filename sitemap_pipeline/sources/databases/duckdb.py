@@ -11,9 +11,9 @@ from sitemap_pipeline.sources.databases.base import (
     BOUND,
     MOST_FRAME_ROWS,
     Column,
+    ColumnKind,
     Database,
     Frames,
-    Kind,
     existing_file,
     within_years,
 )
@@ -24,22 +24,22 @@ from sitemap_pipeline.sources.frames import column_names
 class _ColumnType(NamedTuple):
     """This says how the columns of one type are read."""
 
-    kind: Kind
+    kind: ColumnKind
     selected: str
     """The SQL that selects the column `{0}` so that Arrow carries it unchanged."""
 
 
 # The first pattern that matches a type's name counts. The name of a list's type ends with a bracket.
 _COLUMN_TYPES = {
-    r".*\]|(STRUCT|MAP|UNION)\(.*|JSON|VARIANT": _ColumnType(Kind.OTHER, "to_json({0}) ->> '$'"),
-    "BOOLEAN|VARCHAR|BLOB": _ColumnType(Kind.OTHER, "{0}"),
-    "U?(TINYINT|SMALLINT|INTEGER)|BIGINT": _ColumnType(Kind.NUMBER, "{0}::bigint"),
-    "FLOAT|DOUBLE": _ColumnType(Kind.NUMBER, "{0}::varchar::double"),
-    r"UBIGINT|U?HUGEINT|DECIMAL\(.*": _ColumnType(Kind.NUMBER, "{0}::varchar"),
-    "DATE": _ColumnType(Kind.DATE, within_years("{0}", "date")),
-    "TIMESTAMP(_.*)?": _ColumnType(Kind.LOCAL_TIME, within_years("{0}::timestamp", "timestamp")),
-    "TIMESTAMP WITH TIME ZONE": _ColumnType(Kind.INSTANT, within_years("{0}", "timestamptz")),
-    ".*": _ColumnType(Kind.OTHER, "{0}::varchar"),
+    r".*\]|(STRUCT|MAP|UNION)\(.*|JSON|VARIANT": _ColumnType(ColumnKind.OTHER, "to_json({0}) ->> '$'"),
+    "BOOLEAN|VARCHAR|BLOB": _ColumnType(ColumnKind.OTHER, "{0}"),
+    "U?(TINYINT|SMALLINT|INTEGER)|BIGINT": _ColumnType(ColumnKind.NUMBER, "{0}::bigint"),
+    "FLOAT|DOUBLE": _ColumnType(ColumnKind.NUMBER, "{0}::varchar::double"),
+    r"UBIGINT|U?HUGEINT|DECIMAL\(.*": _ColumnType(ColumnKind.NUMBER, "{0}::varchar"),
+    "DATE": _ColumnType(ColumnKind.DATE, within_years("{0}", "date")),
+    "TIMESTAMP(_.*)?": _ColumnType(ColumnKind.LOCAL_TIME, within_years("{0}::timestamp", "timestamp")),
+    "TIMESTAMP WITH TIME ZONE": _ColumnType(ColumnKind.INSTANT, within_years("{0}", "timestamptz")),
+    ".*": _ColumnType(ColumnKind.OTHER, "{0}::varchar"),
 }
 
 

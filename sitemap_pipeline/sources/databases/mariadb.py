@@ -13,10 +13,10 @@ from sitemap_pipeline.sources.databases.base import (
     BOUND,
     CONNECT_SECONDS,
     LONGEST_CLOCK_CHANGE,
+    ColumnKind,
     Condition,
     Database,
     Frames,
-    Kind,
     fetches,
     in_frames,
 )
@@ -36,10 +36,10 @@ _FLOATS = (4, 5)
 _DECIMALS = (0, 246)
 
 _KINDS = {
-    _TIMESTAMP: Kind.INSTANT,
-    _DATETIME: Kind.LOCAL_TIME,
-    _DATE: Kind.DATE,
-    **dict.fromkeys(_INTEGERS + _FLOATS + _DECIMALS, Kind.NUMBER),
+    _TIMESTAMP: ColumnKind.INSTANT,
+    _DATETIME: ColumnKind.LOCAL_TIME,
+    _DATE: ColumnKind.DATE,
+    **dict.fromkeys(_INTEGERS + _FLOATS + _DECIMALS, ColumnKind.NUMBER),
 }
 # The SQL that selects the column `{0}`, for the types that cannot be read as they are.
 _SELECTED = {
@@ -139,8 +139,8 @@ class MariaDB(Database):
             return self.connection.cursor(import_module(f"{self.driver.loaded_dbapi.__name__}.cursors").SSCursor)
         return super().cursor()
 
-    def kind_of(self, type_code: int) -> Kind:
-        return _KINDS.get(type_code, Kind.OTHER)
+    def kind_of(self, type_code: int) -> ColumnKind:
+        return _KINDS.get(type_code, ColumnKind.OTHER)
 
     def read(self, query: str, value: object = None, *, batch_size: int) -> Frames:
         description = self.description(query, value)

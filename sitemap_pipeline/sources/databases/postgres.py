@@ -14,9 +14,9 @@ import sqlalchemy as sa
 
 from sitemap_pipeline.sources.databases.base import (
     CONNECT_SECONDS,
+    ColumnKind,
     Database,
     Frames,
-    Kind,
     Rows,
     in_frames,
     within_years,
@@ -32,7 +32,7 @@ class _ColumnType:
     selected: str
     """The SQL that turns the column into a plain type."""
     dtype: pl.DataType = pl.String()  # noqa: RUF009
-    kind: Kind = Kind.OTHER
+    kind: ColumnKind = ColumnKind.OTHER
     for_cursor: str = "{0}"
     """The SQL that a cursor puts around `selected`. Its values travel as text, which must not follow the DateStyle."""
 
@@ -50,24 +50,24 @@ _MOST_LISTED_KEYS = 50_000
 _COLUMN_TYPES = {
     16: _ColumnType("{0}", pl.Boolean()),  # boolean
     17: _ColumnType("encode({0}, 'hex')"),  # bytea
-    **dict.fromkeys((20, 21, 23), _ColumnType("{0}", pl.Int64(), Kind.NUMBER)),  # bigint, smallint and integer
+    **dict.fromkeys((20, 21, 23), _ColumnType("{0}", pl.Int64(), ColumnKind.NUMBER)),  # bigint, smallint and integer
     **dict.fromkeys((25, 1043), _ColumnType("{0}")),  # text and varchar
     **dict.fromkeys((19, 1042, 2950), _ColumnType("{0}::text")),  # name, char and uuid
     114: _ColumnType(_json_as_text("json")),
     3802: _ColumnType(_json_as_text("jsonb")),
-    **dict.fromkeys((700, 701), _ColumnType("{0}::text::float8", pl.Float64(), Kind.NUMBER)),  # real and double
-    1700: _ColumnType("{0}::text", kind=Kind.NUMBER),  # numeric
-    1082: _ColumnType(within_years("{0}", "date"), pl.Date(), Kind.DATE, "to_char({0}::timestamp, 'YYYY-MM-DD')"),
+    **dict.fromkeys((700, 701), _ColumnType("{0}::text::float8", pl.Float64(), ColumnKind.NUMBER)),  # real and double
+    1700: _ColumnType("{0}::text", kind=ColumnKind.NUMBER),  # numeric
+    1082: _ColumnType(within_years("{0}", "date"), pl.Date(), ColumnKind.DATE, "to_char({0}::timestamp, 'YYYY-MM-DD')"),
     1114: _ColumnType(
         within_years("{0}", "timestamp"),
         pl.Datetime("us"),
-        Kind.LOCAL_TIME,
+        ColumnKind.LOCAL_TIME,
         "to_char({0}, 'YYYY-MM-DD HH24:MI:SS.US')",
     ),
     1184: _ColumnType(
         within_years("{0}", "timestamptz"),
         pl.Datetime("us", "UTC"),
-        Kind.INSTANT,
+        ColumnKind.INSTANT,
         "to_char({0} at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS.US')",
     ),
 }
@@ -111,27 +111,27 @@ class Postgres(Database):
         else:
             super().interrupt()
 
-    def kind_of(self, type_code: int) -> Kind:
+    def kind_of(self, type_code: int) -> ColumnKind:
         return _COLUMN_TYPES.get(type_code, _ANY_OTHER_TYPE).kind
 
     def read_all(self, query: str, *, batch_size: int) -> Frames:
         """Read by COPY, which needs no Python for each row. Where the role or the server cannot, read by a cursor."""
         # ADBC and pyarrow are slow to import, and only a full read gains from them.
-        from sitemap_pipeline.sources.databases.postgres_copy import open_copier
+        from sitemap_pipeline.sources.databases.postgres_copy import open_copy_reader
 
         types = self._column_types(query, None)
         _, libpq_options = self.driver.create_connect_args(self.url)
-        copier = open_copier(libpq_options) if self.driver.driver == "psycopg2" else None
-        if copier is None:
+        copy_reader = open_copy_reader(libpq_options) if self.driver.driver == "psycopg2" else None
+        if copy_reader is None:
             yield from self.read(query, batch_size=batch_size)
             return
-        with copier:
-            # This connection's locks would hold up a migration, and the copier would then wait behind that for ever.
+        with copy_reader:
+            # This connection's locks would hold up a migration, and the copy_reader would then wait behind that for ever.
             self.connection.close()
-            self._cancel_copy = copier.cancel
+            self._cancel_copy = copy_reader.cancel
             schema = pl.Schema({name: column_type.dtype for name, column_type in types.items()})
             yield pl.DataFrame(schema=schema)
-            yield from copier.frames(_selecting([each.selected for each in types.values()], query), schema)
+            yield from copy_reader.frames(_selecting([each.selected for each in types.values()], query), schema)
 
     def read(self, query: str, value: object = None, *, batch_size: int) -> Frames:
         types = self._column_types(query, value)

@@ -21,8 +21,8 @@ _FAILURES = (Error, OSError, pyarrow.ArrowException)
 _AROUND_SERVERS_MESSAGE = re.compile(r"^.*?(?:ERROR|FATAL): +|\s*Query was:.*", re.DOTALL)
 
 
-class Copier:
-    """A Copier is a read-only connection on which a trial COPY has worked. `open_copier` makes one, for a `with`."""
+class CopyReader:
+    """This is a read-only connection on which a trial COPY has worked. `open_copy_reader` makes one, for a `with`."""
 
     def __init__(self, dsn: str) -> None:
         with ExitStack() as opened:
@@ -57,10 +57,10 @@ class Copier:
             yield from batches
 
 
-def open_copier(libpq_options: Mapping[str, Any]) -> Copier | None:
+def open_copy_reader(libpq_options: Mapping[str, Any]) -> CopyReader | None:
     """Connect, or give None if the server has no binary COPY or the role may not read the catalogue, as ADBC must."""
     try:
-        return Copier(make_dsn(**libpq_options))
+        return CopyReader(make_dsn(**libpq_options))
     except _FAILURES:
         return None
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from sitemap_pipeline.sources.databases.base import Database, Kind, existing_file
+from sitemap_pipeline.sources.databases.base import ColumnKind, Database, existing_file
 from sitemap_pipeline.sources.databases.statements import Syntax, quoted
 
 
@@ -29,9 +29,9 @@ class SQLite(Database):
     def interrupt(self) -> None:
         self.connection.interrupt()
 
-    def kind_of(self, type_code: object) -> Kind:
+    def kind_of(self, type_code: object) -> ColumnKind:
         """Any column may hold any type, and times are kept as text or as numbers."""
-        return Kind.OTHER
+        return ColumnKind.OTHER
 
     def as_number(self, column: str) -> str:
         return f"cast({column} as numeric)"

@@ -12,7 +12,8 @@ _ENDS_OF_SECRET_OPTIONS = "token|secret|signature|credentials?(?:_base64)?|(?:ap
 _SECRETS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        # The password of a URL, whatever it holds. One with a space is told from a port by how it starts.
+        # The password of a URL, whatever it holds. It may have spaces, unless it starts with a whole number: in
+        # `https://host:8080 refused me@example.com`, that is a port.
         r"(://[^/:\s\[]*:)(?:\S+|(?!\d+\b)[^@\n]{1,200})(?=@)",
         # A token in the place of the user.
         r"((?:http|ws)s?://)[^/:@\s]+(?=@)",

@@ -1,4 +1,10 @@
-"""The last two steps of a generation: the gate, which gives a receipt, and the flip, which demands one."""
+"""These are the last two steps of a generation: checking a set of sitemap files, and publishing it.
+
+`check_set` is the gate. It takes a candidate, which is a set that is built and stored but that crawlers do not get yet.
+If it finds nothing wrong, it stores a receipt, which is the record that this very set passed.
+
+`publish_set` takes that receipt and flips the pointer, which is the stored record that names the set that crawlers get.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -43,10 +49,14 @@ class Verdict:
     """What the drop guard found, where `allow_drop` let the set pass it."""
     warnings: list[str]
     drops: list[Drop]
+    """Each guarded source and culture that has fewer URLs than its recent highest count, even if within the limit."""
     changes: Changes | None
+    """How the set differs from the current publication, in counts. It is None if either is too damaged to compare."""
     receipt: ReceiptRef | None
+    """It is None if the set did not pass."""
 
     def demand_pass(self) -> ReceiptRef:
+        """Return the receipt, or raise Refused with the first findings."""
         if self.receipt:
             return self.receipt
         lines = [f"- {finding}" for finding in self.findings[:SHOWN_FINDINGS]]
@@ -56,7 +66,11 @@ class Verdict:
 
 
 def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) -> Verdict:
-    """Check a candidate. One that passes gets a receipt, and the reads of one that fails are marked as refused."""
+    """Check a candidate, and return a verdict that has a receipt if it passed.
+
+    If it fails, the reads of the sources that it was built from are marked as refused, so that no other run publishes
+    those rows. `allow_drop` lets a set pass that has lost more URLs than the drop guard allows.
+    """
     _demand_current(run, candidate)
     store, site, now = run.site_store.store, run.site, candidate.built_at
     manifest = Manifest.load(store, candidate.manifest)
@@ -66,7 +80,8 @@ def check_set(run: Run, candidate: CandidateRef, *, allow_drop: bool = False) ->
     def progress(files: int) -> None:
         run.progress(f"{files:,} of {len(manifest.chunks):,} files checked")
 
-    # What the builder saw of the store is not trusted either.
+    # The builder's listing of the chunks is not trusted. List them again before any is read; `run.objects` keeps the
+    # new listing for the checks and for `_save_ledger`.
     run.objects.look_again(["chunks"])
     run.objects.listing("chunks")
     inspector = Inspector(run.objects, manifest, site.robots, now=now)
@@ -154,7 +169,11 @@ def _demand_current(run: Run, candidate: CandidateRef) -> None:
 
 
 def _save_ledger(run: Run, candidate: CandidateRef, manifest: Manifest, summaries: Summaries) -> str:
-    """Store the version of each object that the set needs, and the gate's check of each chunk."""
+    """Store the set's ledger, and return its object key.
+
+    A ledger has the version of each object that the set needs, and the gate's check of each chunk. With it, a later run
+    can tell from a listing that an object is unchanged, and need not read it again.
+    """
     checks = {chunk.object_key: summaries.checks[chunk.object_key] for chunk in manifest.chunks if not chunk.news}
     keys = [candidate.manifest, *objects_of(run.site_store.store, manifest)]
     keys += [key for check in checks.values() for key in (check.url_hashes, check.entry_hashes)]

@@ -1,4 +1,7 @@
-"""A destination is a folder or a bucket that a web server or a CDN serves. Any of its methods may raise StoreError."""
+"""A destination is a folder or a bucket that a web server or a CDN serves. Any of its methods may raise StoreError.
+
+The `export` command and the `publish_to` setting copy the published files to one. Such a copying run is a mirror.
+"""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
@@ -23,12 +26,15 @@ class Destination(ABC):
     """Whether a file has its own Cache-Control here, and so must be written again when that changes."""
 
     def is_local_file(self, name: str, path: Path) -> bool:
-        """Tell whether a name here is that file on this machine. In a bucket it never is."""
+        """Tell whether a name here is that file on this machine. In a bucket it never is.
+
+        The user's own `robots.file` may lie in the destination folder, and a mirror must not overwrite it.
+        """
         return False
 
     @abstractmethod
     def probe(self) -> None:
-        """Refuse a place that would ignore the `expected` version of a write."""
+        """Raise StoreError unless this place honours the `expected` version of a write."""
 
     @abstractmethod
     def versions(self, folder: str) -> dict[str, str]:

@@ -27,7 +27,8 @@ _MAY_BE_SEVERAL = rf"(?i)[\r\n\t]|{_GAP}(?:https?:)?/|{_EXTENSION}(?:\?\S*)?{_GA
 # Where one URL surely ends: at a line break, before another absolute URL, or between an image's name and a path.
 _BEFORE_URL = re.compile(rf"(?i){_GAP}*(?:[\r\n\t]{_GAP}*|{_GAP}(?=(?:https?:)?//))")
 _BEFORE_PATH = re.compile(rf"(?i)({_EXTENSION}(?:\?[^,;|\s]*)?)(?:{_GAP}+null)*{_GAP}+(?=/|$)")
-# What may be one URL or two: two images' names, or a separator before a path. IIIF has a size such as `300,/` there.
+# What may be one URL or two: two images' names, or a separator before a path.
+# The exception is a URL of the IIIF image standard, such as `/full/300,/0/default.jpg`, where `300,` is a size.
 _UNCLEAR = re.compile(rf"(?i){_EXTENSION}(?:\?[^,;|\s]*)?{_GAP}.*{_EXTENSION}(?:\?|$)|{_GAP}/(?!!?[0-9]+/[a-z]+\.)")
 # In `/resize?from=https://a,https://b` the second URL may belong to the query.
 _URL_IN_QUERY = re.compile(r"(?i)\?.*https?://")
@@ -36,6 +37,9 @@ _LONGEST_PLAIN_LIST = 1 << 18
 
 def as_lists(text: pl.Series) -> pl.Series:
     """Gives each value's URLs as a list, or null where it cannot be read.
+
+    `text` must be trimmed, with null for a blank value. A null stays null, so the caller finds the unreadable values by
+    comparing the two columns. The URLs themselves are not checked here.
 
     Every value that is not a single URL is first rewritten as a JSON list of texts, and Polars decodes those at once.
     """

@@ -26,6 +26,9 @@ def reader(site: Site, name: str, settings: Settings) -> Reader:
     """Gives the reader for the source with this name. No row is read until the reader is called.
 
     The settings give the size of a query's batches, and the origins on which an old sitemap's pages are placed.
+
+    Nothing of the user's Dagster project is at hand here. So a Python source is given no resources, and an asset source
+    raises ConfigError. Within a project, `orchestration/` makes the readers of those two kinds instead.
     """
     source = site.sources[name]
     if source.is_sql:

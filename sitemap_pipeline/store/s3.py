@@ -35,7 +35,11 @@ _RATE_LIMIT_RETRIES = 5
 
 
 class S3Store(Store):
-    """Each key is an object below one prefix of a bucket. `noun` is what error messages call this store."""
+    """Each key is an object below one prefix of a bucket, and its version is the object's ETag.
+
+    The prefix is put before each key as it stands: with `shop/`, the key `pointer.json` is `shop/pointer.json`.
+    `noun` is what error messages call this store. `Store` says what each of its methods promises.
+    """
 
     threads = CPU_THREADS + 2
 
@@ -50,6 +54,7 @@ class S3Store(Store):
         return f"s3://{self.bucket}/{self.prefix}"
 
     def impatient(self) -> "S3Store":
+        """Give the same store with short timeouts, for callers that must answer soon, such as the public app."""
         return S3Store(self.bucket, self.prefix, patience=IMPATIENT, noun=self._noun)
 
     def get(self, key: str) -> Stored | None:

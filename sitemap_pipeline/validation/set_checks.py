@@ -1,7 +1,16 @@
-"""The rules across files: no URL is listed twice, and every alternate is returned.
+"""Checks the two rules that span sitemap files: no URL is listed twice, and every alternate is returned.
 
-They work on the files' summaries, in bounded memory. Only when a hash is suspect are the files read again, to confirm
-the fault and to name its place.
+An alternate is an hreflang link to a version of a page. It is returned if that version lists the same alternates.
+
+The checks work on the files' summaries, in bounded memory. Only when a hash is suspect are the files read again, to
+confirm the fault and to name its place. A summary is a table with one row for each `<url>` entry of a file:
+
+    url          the hash of the entry's URL
+    alternates   the hash of all its links together, which is the same for every version of a page
+    own          how many of those links name the entry itself
+    all_links    how many links it has
+
+The last three columns may be missing if the file has no links.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +29,8 @@ F = TypeVar("F")
 # This is enough to show what is wrong, without reading a broken set of any size into memory.
 MOST_SUSPECTS = 100_000
 
-# Three counts of links share one 64-bit number, at these shifts.
+# Three counts share one 64-bit number, with 21 bits each. From the top, they are `own` of an entry that came, `own` of
+# an entry that left, and `all_links`.
 _CAME, _LEFT, _COUNT_MASK = 42, 21, (1 << 21) - 1
 _ENTRY_COLUMNS = {
     "file": pl.String,
@@ -90,13 +100,14 @@ def _matching(entries: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
 
 
 def unreturned_alternates(changes: Iterable[tuple[pl.DataFrame, bool]], *, expected: int) -> Hashes:
-    """Return the hashes of the sets of alternates that a change to a right set may have broken.
+    """Return the `alternates` hashes of the pages whose links may no longer be returned after a change.
 
-    `changes` are summaries, each with True if its entries came and False if they left. For a whole set, all came.
+    The sitemaps must have kept the rule before the change. `changes` are summaries, each with True if its entries came
+    and False if they left. To check sitemaps from scratch, give all their entries as having come.
 
-    Pages with the same alternates return them all exactly when their links to themselves make up the whole set. With
+    Pages with the same alternates return them all exactly when their links to themselves add up to `all_links`. With
     links to en, de and x-default, the English page has 2 to itself and the German one has 1, which makes all 3. So
-    a set stays right if as many such links came as left, or if all of them came, or if all of them left.
+    these pages stay right if as many such links came as left, or if all of them came, or if all of them left.
     """
     with buckets(width=2, expected=expected) as records:
         for summary, came in changes:
@@ -124,7 +135,7 @@ def _unreturned(records: Hashes) -> Hashes:
 
 
 def hrefs(links: pl.Expr) -> pl.Expr:
-    """Select the URLs that an entry's links name, as a list."""
+    """Take the XML text of an entry's links, and select the URLs that they name, unescaped, as a list."""
     characters = {entity: character for character, entity in xml.ENTITIES.items()}
     href = pl.element().str.slice(len(' href="')).str.replace_many(characters)
     return links.str.extract_all(' href="[^"]*').list.eval(href)

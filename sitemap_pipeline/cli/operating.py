@@ -1,4 +1,4 @@
-"""The commands that an operator uses between generations: status, history, restore and housekeeping."""
+"""An operator uses these commands between generations: status, history, restore and housekeeping."""
 
 import sys
 from dataclasses import asdict
@@ -143,6 +143,7 @@ def _show_status(
 
 
 def _publication_line(publication: "PublicationReport | None") -> str:
+    """Describe a publication in one line. In it, `(+3 -1 ~2)` means three URLs added, one removed and two changed."""
     if publication is None:
         return "none"
     sizes = [

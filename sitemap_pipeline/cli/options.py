@@ -1,4 +1,4 @@
-"""The options that several commands share, and the sites that --site names."""
+"""This module has the options that several commands share, and the functions that open the sites named by --site."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,6 +22,7 @@ AllowDrop = Annotated[bool, typer.Option("--allow-drop", help="Accept a large lo
 
 
 def site_stores_of(given: list[Path] | None) -> list["SiteStore"]:
+    """Open the sites that --site names. Without it, open those in SITEMAP_SITE, or the one in the current folder."""
     from sitemap_pipeline.config.loading import name_sites, site_files
     from sitemap_pipeline.publication.site_store import open_sites
 
@@ -31,6 +32,7 @@ def site_stores_of(given: list[Path] | None) -> list["SiteStore"]:
 
 
 def site_store_of(given: list[Path] | None) -> "SiteStore":
+    """Open the site of a command that works on only one. Raise ConfigError if several are named."""
     site_stores = site_stores_of(given)
     if len(site_stores) > 1:
         raise ConfigError("This command works on one site. Name it with a single --site.")
@@ -38,7 +40,7 @@ def site_store_of(given: list[Path] | None) -> "SiteStore":
 
 
 def site_instance_of(given: list[Path] | None) -> "SiteInstance":
-    """Open the one site together with its Dagster instance. Importing Dagster takes a second."""
+    """Open the one site together with its Dagster instance. Dagster is imported last, since that takes a second."""
     site_store = site_store_of(given)
     from sitemap_pipeline.orchestration.dagster_home import open_instance
     from sitemap_pipeline.orchestration.site_instance import SiteInstance

@@ -1,4 +1,4 @@
-"""The commands that start and stop a generation: generate, retry and cancel."""
+"""These commands start and stop a generation: generate, retry and cancel."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -72,6 +72,7 @@ def cancel(site: SiteFile = None, as_json: AsJson = False) -> None:
 
 
 def _generate_and_report(site_instance: "SiteInstance", request: "GenerationRequest", *, as_json: bool) -> None:
+    """Run a generation and print its outcome. Exit with status 1 if it was cancelled or any of its steps failed."""
     from sitemap_pipeline.inspection.diff import diff_of_candidate
     from sitemap_pipeline.orchestration import launching
 
@@ -106,6 +107,7 @@ def _show_outcome(
     *,
     succeeded: bool,
 ) -> None:
+    """Print what a dry run would change. After a successful run, print the set's size and each source's problems."""
     from sitemap_pipeline.generation.activity import activity_of
     from sitemap_pipeline.inspection.status import activity
     from sitemap_pipeline.publication.manifest import Manifest

@@ -1,4 +1,4 @@
-"""The commands that show and change the saved settings."""
+"""These commands show and change the saved settings: `settings show`, `settings set` and `settings reset`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,6 +46,7 @@ def reset(
 
 
 def _finish_saving(site_store: "SiteStore", names: list[str], *, as_json: bool) -> None:
+    """Bring the copy in `publish_to` up to date if there is one, and show the settings that were just changed."""
     if site_store.site.publish_to:
         _update_mirror(site_store)
     _show_settings(site_store, names, as_json=as_json)
@@ -65,6 +66,7 @@ def _update_mirror(site_store: "SiteStore") -> None:
 
 
 def _show_settings(site_store: "SiteStore", only: list[str], *, as_json: bool) -> None:
+    """Print the settings named in `only`, or all if it is empty. The JSON always has them all."""
     from sitemap_pipeline.config.settings import spelled
 
     settings, saved = site_store.settings.read()

@@ -13,7 +13,7 @@ SINGLE_RUN = dg.BackfillPolicy.single_run()
 
 @dataclass(frozen=True)
 class AssetOptions:
-    """The choices that a project makes for a site's assets."""
+    """These are the choices that a project makes for a site's assets. Every asset's spec is made from them."""
 
     automation_condition: dg.AutomationCondition[Any] | None = None
     group_name: str | None = None
@@ -35,10 +35,10 @@ class AssetOptions:
         deps: Sequence[dg.AssetKey],
         kinds: set[str],
     ) -> dg.AssetSpec:
-        """Describe an asset of the chain.
+        """Describe an asset that is a step of a generation, such as a source's pages or the published sitemap.
 
-        All of them have the cultures as partitions, and a single run as their backfill policy. Only so does Dagster
-        make one whole run of a backfill, from whichever page it is started.
+        All such assets have the cultures as partitions, and a single run as their backfill policy. Dagster needs both
+        to make one whole run of a backfill, from whichever page it is started.
         """
         # The project's condition is for the pages assets. Whenever one of those is requested, all that follows is too.
         follows = dg.AutomationCondition.any_deps_match(dg.AutomationCondition.will_be_requested())

@@ -1,4 +1,7 @@
-"""The schedules and the watchdog. They are on in Dagster, and the saved settings say what they do."""
+"""This module makes a site's two schedules and its watchdog sensor.
+
+All three are switched on in Dagster from the start. The saved settings decide whether a generation is started.
+"""
 
 import dagster as dg
 
@@ -12,6 +15,7 @@ from sitemap_pipeline.publication.site_store import SiteStore
 
 
 def generation_schedule(site_store: SiteStore) -> dg.ScheduleDefinition:
+    """Make the schedule that asks every minute whether a generation is due, and requests a run if one is."""
     names = DagsterNames(site_store.site)
 
     @dg.schedule(
@@ -52,6 +56,8 @@ def housekeeping_schedule(names: DagsterNames) -> dg.ScheduleDefinition:
 
 
 def watchdog(site_store: SiteStore) -> dg.SensorDefinition:
+    """Make the sensor that calls `catch_up` every few seconds. It never requests a run."""
+
     @dg.sensor(
         name=DagsterNames(site_store.site).prefixed("sitemap_watchdog"),
         minimum_interval_seconds=10,
@@ -69,7 +75,7 @@ def watchdog(site_store: SiteStore) -> dg.SensorDefinition:
 
 
 def catch_up(site_instance: SiteInstance) -> None:
-    """Bring Dagster into step with the store."""
+    """Bring Dagster into step with the store: fail dead runs, and update the partitions and the overview assets."""
     site_instance.site_store.publications.demand_ownership()
     site_instance.fail_dead_runs()
     site_instance.sync_partitions()

@@ -1,4 +1,4 @@
-"""The first half of the chain: `pages/<source>` reads a source, and `chunks/<source>` builds the set's files."""
+"""These are the assets that build a set: `pages/<source>` reads a source, and `chunks/<source>` writes its files."""
 
 from collections.abc import Iterator, Mapping
 
@@ -25,6 +25,7 @@ from sitemap_pipeline.sources.snapshot import Snapshot
 def pages_asset(
     names: DagsterNames, options: AssetOptions, project: ProjectSources, source: str
 ) -> dg.AssetsDefinition:
+    """Make the asset `pages/<source>`, which reads one source and hands on a reference to the rows that it stored."""
     asset_key = names.pages(source)
     inputs = {}
     if source in project.assets:
@@ -55,7 +56,7 @@ def pages_asset(
 
 
 def chunks_asset(names: DagsterNames, options: AssetOptions, project: ProjectSources) -> dg.AssetsDefinition:
-    """Make the one step that builds the files of all sources. It is one because duplicates cross sources."""
+    """Make the step that builds the files of all sources. They share a step because two can give the same URL."""
 
     @dg.multi_asset(
         name=names.prefixed("chunks"),
@@ -96,6 +97,7 @@ def selected_sources(context: dg.AssetExecutionContext, names: DagsterNames) -> 
 
 
 def report_deferral(context: dg.AssetExecutionContext, generation: GenerationRun, sources: list[str]) -> None:
+    """Note on these sources' chunks that this run built nothing, because a later run of its backfill will."""
     note: Metadata = {"Note": "A later run of this backfill builds the files, once it has read its other sources."}
     for source in sources:
         record_cultures(context, generation, generation.names.chunks(source), note)
@@ -128,7 +130,11 @@ def _report_unasked_reads(
     manifest: Manifest,
     activity: Mapping[str, Activity],
 ) -> None:
-    """Report what the run read beyond its selection because the publication lacked it, so that no asset hides it."""
+    """Report the sources and cultures that the run had to read although they were not selected.
+
+    A run of `products` alone also reads `articles` if the publication lacks them. The assets of `articles` then get
+    materializations too, and the run gets a warning.
+    """
     names, unasked = generation.names, []
     for read in candidate.reads:
         cultures = [culture for culture in read.cultures if not generation.scope.covers(read.source, culture)]
@@ -164,6 +170,7 @@ def _correct_pages(
 
 
 def _pages_spec(names: DagsterNames, options: AssetOptions, source: str) -> dg.AssetSpec:
+    """Describe a source's pages asset, with the project's automation condition adapted to that source."""
     entry = names.site.sources[source]
     kind = "sql" if entry.is_sql else next(kind for kind in KINDS if getattr(entry, kind) is not None)
     spec = options.step_spec(
@@ -175,14 +182,17 @@ def _pages_spec(names: DagsterNames, options: AssetOptions, source: str) -> dg.A
     )
     condition = options.automation_condition
     if condition and _upstream_of(entry):
-        # Dagster takes an upstream change for handled once the asset is materialized, even from a read made before it.
+        # Dagster counts an upstream change as handled once the asset is materialized, even if the source was read
+        # before that change. Here only a new request counts as handling it.
         handled = dg.AutomationCondition.newly_requested() | dg.AutomationCondition.initial_evaluation()
         condition = condition.replace("handled", handled.with_label("handled"))
     elif condition and any(map(_upstream_of, names.site.sources.values())):
-        # By itself this source would start the first run before the others' assets exist. That run reads it anyway.
+        # This source has no upstream asset, so it would start the first run before the other sources' upstream assets
+        # exist. It can wait, because the first run reads every source anyway.
         condition = condition & ~dg.AutomationCondition.missing()
     return spec.replace_attributes(automation_condition=condition).with_io_manager_key(names.io_manager)
 
 
 def _upstream_of(source: Source) -> list[str]:
+    """List the project's assets that a source depends on, each of them once."""
     return list(dict.fromkeys([*source.deps, source.asset] if source.asset else source.deps))

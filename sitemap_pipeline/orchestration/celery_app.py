@@ -1,4 +1,4 @@
-"""The Celery side: the broker's addresses, a worker, and a watch on the workers that a run's steps were given to."""
+"""This module talks to Celery: it works out the addresses, runs a worker, and watches the workers of a run."""
 
 import socket
 import threading
@@ -27,13 +27,14 @@ LOOK_SECONDS = 2
 
 @dataclass(frozen=True)
 class CeleryAddresses:
-    """Where Celery sends steps, and where it keeps their results."""
+    """Celery sends steps to the URL `broker`, and keeps their results at the URL `backend`."""
 
     broker: str
     backend: str
 
     @classmethod
     def of(cls, broker: str) -> Self:
+        """Check the broker's URL, and choose the backend that goes with it."""
         database = postgres_url()
         if database is None:
             raise ConfigError(f"Celery needs {POSTGRES_VARIABLE}, the same for every part of the deployment.")
@@ -53,7 +54,7 @@ class CeleryAddresses:
 
 
 def _has_readable_port(url: str) -> bool:
-    """Tells whether the port is a number. If it is not, it is part of a password, which Celery's error would show."""
+    """Tell whether the port is a number. If it is not, it is part of a password, which Celery's error would show."""
     try:
         _ = urlsplit(url).port
     except ValueError:
@@ -62,7 +63,7 @@ def _has_readable_port(url: str) -> bool:
 
 
 def run_worker(broker: str) -> None:
-    """Runs one step at a time, since a step uses all of the machine's cores."""
+    """Run a Celery worker until it is stopped. It does one step at a time, since a step uses all of the cores."""
     addresses = CeleryAddresses.of(broker)
     from dagster_celery.app import app
 
@@ -82,9 +83,10 @@ def run_worker(broker: str) -> None:
 
 
 class WorkerWatch:
-    """Fails a step whose worker is gone, and withdraws the waiting steps of a cancelled run.
+    """A WorkerWatch fails a step whose worker is gone, and withdraws the waiting steps of a cancelled run.
 
-    dagster-celery would wait for either for ever, and the run would keep the site's lock all the while.
+    dagster-celery would wait for such steps for ever, and the run would keep the site's lock all the while. The
+    executor enters the watch as a context manager, and a thread then looks at each task that is sent.
     """
 
     def __init__(self, addresses: CeleryAddresses, is_cancelled: Callable[[], bool]) -> None:
@@ -114,6 +116,7 @@ class WorkerWatch:
                     self._look_at(task_id)
 
     def _look_at(self, task_id: str) -> None:
+        """Forget a finished task, revoke a waiting one if the run is cancelled, and fail one whose worker is silent."""
         task = self._app.backend.get_task_meta(task_id)
         if task["status"] in states.READY_STATES:
             del self._heard_at[task_id]

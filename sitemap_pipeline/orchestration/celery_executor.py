@@ -1,4 +1,4 @@
-"""dagster-celery's executor, with each site's lock held for as long as it drives the run."""
+"""This module wraps dagster-celery's executor, so that each site's lock is held for the whole of a run."""
 
 import warnings
 from collections.abc import Iterator
@@ -16,7 +16,10 @@ from sitemap_pipeline.publication.site_store import SiteStore
 
 
 class LockingCeleryExecutor(dg.Executor):
-    """A step may wait long for a worker, so the process that drives the run holds the lock, and not the steps."""
+    """This executor takes the lock of each site in the run, and then lets dagster-celery execute the steps.
+
+    A step may wait long for a worker, so the process that drives the run holds the lock, and not the steps.
+    """
 
     def __init__(self, inner: dg.Executor, addresses: CeleryAddresses, site_stores: list[SiteStore]) -> None:
         self._inner = inner
@@ -53,7 +56,7 @@ class LockingCeleryExecutor(dg.Executor):
 
 
 def locking_celery_executor(site_stores: list[SiteStore], broker: str) -> dg.ExecutorDefinition:
-    """The broker's URL stays out of the run config, where its password would be on show."""
+    """Define the executor for these sites. The broker's URL is kept out of run config, which would show a password."""
     addresses = CeleryAddresses.of(broker)
 
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
@@ -67,6 +70,7 @@ def locking_celery_executor(site_stores: list[SiteStore], broker: str) -> dg.Exe
 
 
 def _take_turn(generation: GenerationRun, run: dg.DagsterRun) -> None:
+    """Take the site's lock. If the run is turned down, cancel it if it is the site's own, and else let it fail."""
     try:
         generation.take_turn()
     except RunActive as error:

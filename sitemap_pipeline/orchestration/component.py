@@ -1,4 +1,4 @@
-"""The Component that puts a site into a `dg` project, and its scaffold."""
+"""SitemapComponent puts a site into a `dg` project, and SitemapScaffolder writes its first files."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -22,7 +22,7 @@ class SitemapScaffolder(dg.Scaffolder[Any]):
         # The default store lies in this folder, among the project's source files.
         with (folder / ".gitignore").open("a") as ignored:
             if ignored.tell() > 0:
-                ignored.write("\n")  # The file's last line may have no end.
+                ignored.write("\n")  # The file may not end with a newline.
             ignored.write(f"{OWN_FOLDER}/\n")
         dg.scaffold_component(request, {"site_file": DEFAULT_FILE.name})
 

@@ -1,4 +1,8 @@
-"""The folder in which Dagster keeps its configuration and, without PostgreSQL, its history."""
+"""This module finds and prepares Dagster's home, and opens the instance in it for a command.
+
+The home is the folder in which Dagster keeps its configuration and, without PostgreSQL, its history. It is
+DAGSTER_HOME if that is set, and else `.sitemap` beside the site file.
+"""
 
 import os
 import re
@@ -21,7 +25,7 @@ STORAGE_MODULE = "sitemap_pipeline.orchestration.storage"
 
 
 def shipped_file(name: str) -> Path:
-    """Finds dagster.yaml or workspace.yaml, which lie at the top of a checkout and inside the package in a wheel."""
+    """Find dagster.yaml or workspace.yaml, which lie at the top of a checkout and inside the package in a wheel."""
     package = Path(__file__).parents[1]
     return package / name if (package / name).exists() else package.parent / name
 
@@ -31,7 +35,7 @@ def dagster_home_of(site_file: Path) -> Path:
 
 
 def postgres_url() -> str | None:
-    """Returns the address of Dagster's PostgreSQL as Dagster needs it, or None if the environment names none."""
+    """Return the address of Dagster's PostgreSQL as Dagster needs it, or None if the environment names none."""
     given = os.environ.get(POSTGRES_VARIABLE)
     if not given:
         return None
@@ -49,7 +53,7 @@ def postgres_url() -> str | None:
 
 
 def sqlite_settings(folder: Path) -> dict[str, object]:
-    """Returns the instance settings that keep Dagster's history in SQLite files in this folder."""
+    """Return the instance settings that keep Dagster's history in SQLite files in this folder."""
     # Dagster puts the path into a URL as it is.
     if sa.make_url(f"sqlite:///{folder}").database != str(folder):
         raise ConfigError(
@@ -60,12 +64,13 @@ def sqlite_settings(folder: Path) -> dict[str, object]:
 
 
 def is_prepared_by_commands(folder: Path) -> bool:
+    """Tell whether a Dagster home has the dagster.yaml that this package ships, and not one of the user's own."""
     settings_file = folder / "dagster.yaml"
     return settings_file.exists() and STORAGE_MODULE.encode() in settings_file.read_bytes()
 
 
 def open_instance(site: Site) -> dg.DagsterInstance:
-    """Opens the site's Dagster instance, and prepares its folder first if that is new."""
+    """Open the site's Dagster instance, and prepare its folder first if that is new."""
     folder = dagster_home_of(site.file)
     url = postgres_url()
     try:
@@ -73,7 +78,7 @@ def open_instance(site: Site) -> dg.DagsterInstance:
         overrides = sqlite_settings(folder) if url is None and is_prepared_by_commands(folder) else None
         if url:
             _try_postgres(url)
-        # Two first commands at once would both create the tables.
+        # The two queries make Dagster create its tables. The lock keeps two commands from doing that at once.
         with FileLock(folder / ".setup.lock"), warnings.catch_warnings(action="ignore"):
             instance = dg.DagsterInstance.local_temp(str(folder), overrides)
             instance.get_run_by_id("none")
@@ -89,9 +94,9 @@ def open_instance(site: Site) -> dg.DagsterInstance:
 
 
 def _prepare(folder: Path, *, is_own: bool) -> None:
-    """Gives a new folder the shipped configuration. One that a Dagster already uses keeps what it has."""
+    """Give a new folder the shipped configuration. A folder that Dagster already uses keeps what it has."""
     folder.mkdir(parents=True, exist_ok=True)
-    # SQLite opens a file that it may only read, and would fail in the middle of the run.
+    # Find out now whether the folder can be written. SQLite would open it read-only, and fail in the middle of the run.
     tempfile.TemporaryFile(dir=folder).close()
     if (folder / "dagster.yaml").exists() or (not is_own and (folder / "history").exists()):
         return
@@ -105,6 +110,6 @@ def _prepare(folder: Path, *, is_own: bool) -> None:
 
 
 def _try_postgres(url: str) -> None:
-    """Fails at once if the server cannot be reached. Dagster would retry for long, and then print the address."""
+    """Fail at once if the server cannot be reached. Dagster would retry for long, and then print the address."""
     engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args={"connect_timeout": 15})
     engine.connect().close()

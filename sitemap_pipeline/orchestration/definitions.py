@@ -1,4 +1,6 @@
-"""One site as Dagster definitions.
+"""This module puts one site's assets, jobs, schedules and resources together as Dagster definitions.
+
+The assets that a generation materializes are called the chain:
 
 pages/<source> -> chunks/<source> -> validated_sitemap -> published_sitemap -> indexnow_submission
 
@@ -33,7 +35,7 @@ from sitemap_pipeline.publication.site_store import SiteStore
 
 
 def executor_for(site_stores: list[SiteStore]) -> dg.ExecutorDefinition:
-    """Choose one process unless a broker is named, since a process for each step would triple a small run."""
+    """Choose Celery if a broker is named, and else one process. A process for each step triples a small run's time."""
     broker = os.environ.get(BROKER_VARIABLE)
     if not broker:
         return dg.in_process_executor
@@ -45,7 +47,10 @@ def executor_for(site_stores: list[SiteStore]) -> dg.ExecutorDefinition:
 def site_definitions(
     site_store: SiteStore, options: AssetOptions | None = None, *, listener: Progress | None = None
 ) -> dg.Definitions:
-    """`listener` hears of the progress of a run that a command executes in its own process."""
+    """Make all the definitions of one site.
+
+    A command that executes a run in its own process passes `listener`, which is then told of the run's progress.
+    """
     names, options = DagsterNames(site_store.site), options or AssetOptions()
     project = ProjectSources.of(site_store.site, in_project=options.in_project)
     resources = {
@@ -92,6 +97,7 @@ def site_definitions(
 
 
 def _interval_minutes(site_store: SiteStore) -> int:
+    """Return the interval that is in force, or the site file's if the store cannot be read."""
     with suppress(SitemapError):  # the UI must load while the store is down
         return site_store.settings.current().interval_minutes
     return site_store.site.settings.interval_minutes

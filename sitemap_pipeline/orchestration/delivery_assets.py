@@ -1,4 +1,4 @@
-"""What follows a publication: its copy in `publish_to`, and the message to IndexNow."""
+"""These two assets follow a publication. One copies it to `publish_to`, and the other tells IndexNow of it."""
 
 import dagster as dg
 

@@ -18,6 +18,7 @@ STOP_SECONDS = 20
 
 
 def run_dev(site_stores: Sequence[SiteStore], *, port: int, ui_port: int) -> None:
+    """Start Dagster and the public app as child processes. Stop both on Ctrl-C, or as soon as one of them ends."""
     first_site = site_stores[0].site
     with open_instance(first_site) as instance:
         for site_store in site_stores:

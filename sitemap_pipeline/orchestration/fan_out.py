@@ -1,4 +1,9 @@
-"""The chunks assets on Celery: planning, rendering and assembling are steps, and rendering is shared among workers."""
+"""This module makes the chunks assets for Celery, where several workers share the writing of the files.
+
+The single step in `building_assets` becomes three kinds of step. The middle one runs once for each share of the files:
+
+    plan_files -> write_and_check_files[0], write_and_check_files[1], ... -> assemble_files
+"""
 
 import json
 from collections.abc import Iterator
@@ -24,12 +29,12 @@ from sitemap_pipeline.orchestration.reference_io import Recorded
 from sitemap_pipeline.publication.records import object_key, save
 from sitemap_pipeline.store import Store
 
-# Stands for the plan of a set that a later run of the same backfill builds.
+# plan_files gives this in place of a plan's key when a later run of the same backfill is to build the set.
 _NO_PLAN = ""
 
 
 class StoreIOManager(dg.IOManager):
-    """Passes JSON between the inner steps through the store, since workers share no disk."""
+    """This IO manager passes JSON between the three steps through the store, since workers share no disk."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -49,6 +54,7 @@ def store_io_manager_key(names: DagsterNames) -> str:
 
 
 def chunks_asset(names: DagsterNames, options: AssetOptions, project: ProjectSources) -> dg.AssetsDefinition:
+    """Make the chunks assets of all sources from one graph of the three ops."""
     sources = list(names.site.sources)
     plan_files, write_files, assemble_files = _plan_op(names, project), _write_op(names), _assemble_op(names)
 
@@ -78,6 +84,7 @@ def chunks_asset(names: DagsterNames, options: AssetOptions, project: ProjectSou
 
 
 def _plan_op(names: DagsterNames, project: ProjectSources) -> dg.OpDefinition:
+    """Make the op that stores a plan of the set, and gives the plan's object key and the number of each share."""
     io_manager_key = store_io_manager_key(names)
 
     @dg.op(
@@ -106,6 +113,8 @@ def _plan_op(names: DagsterNames, project: ProjectSources) -> dg.OpDefinition:
 
 
 def _write_op(names: DagsterNames) -> dg.OpDefinition:
+    """Make the op that writes and checks one share of the files, and describes them in JSON."""
+
     @dg.op(
         name=names.prefixed("write_and_check_files"),
         out=dg.Out(io_manager_key=store_io_manager_key(names)),
@@ -122,6 +131,7 @@ def _write_op(names: DagsterNames) -> dg.OpDefinition:
 
 
 def _assemble_op(names: DagsterNames) -> dg.OpDefinition:
+    """Make the op that joins the shares into one set, and gives that set as the output of each chunks asset."""
     output = dg.Out(is_required=False, io_manager_key=names.io_manager)
 
     @dg.op(
@@ -155,4 +165,5 @@ def _chunks_output(source: str) -> str:
 
 
 def _object_key(context: dg.InputContext | dg.OutputContext) -> str:
+    """Return the key of a step's output in the store. The step that writes it and those that read it get the same."""
     return object_key("tasks", "0" * 32, "/".join(context.get_identifier()).encode())

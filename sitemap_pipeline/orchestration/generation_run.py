@@ -39,7 +39,7 @@ _CONFIG = {
 
 
 class GenerationRun:
-    """One site's part in one Dagster run, as far as this process does it. It is the assets' resource."""
+    """This is the resource of a site's assets. Each process that works on a Dagster run has one for the site."""
 
     def __init__(
         self,
@@ -63,6 +63,7 @@ class GenerationRun:
 
     @cached_property
     def run(self) -> Run:
+        """The `Run` that the functions in `generation` take. It is begun on first use."""
         return Run.begin(self.site_store, self._dagster_run.run_id, progress=self.reporter.progress)
 
     @contextmanager
@@ -92,7 +93,8 @@ class GenerationRun:
             if gives and self.scope.is_last(gives):
                 self._finish(context)
             return
-        # This is outside the handlers, or Dagster would record the driver's error too, which may hold a password.
+        # Raised inside a handler, the failure would carry the original error, and Dagster would record that too.
+        # A database driver's error may hold a password.
         raise failure
 
     def take_turn(self) -> None:
@@ -134,6 +136,7 @@ class GenerationRun:
         return f"To publish, open {self.names.prefixed(GENERATE_JOB)} and choose Materialize all."
 
     def _finish(self, context: dg.AssetExecutionContext) -> None:
+        """End the run after its last step. If that came before publishing, say why nothing was published."""
         if not self.reporter.has_outcome():
             self.reporter.succeed("succeeded")
             if self.scope.leaves_gate_to_its_backfill:
@@ -144,6 +147,7 @@ class GenerationRun:
         self.end(context)
 
     def _fail(self, context: dg.AssetExecutionContext, stage: str, message: str) -> Exception:
+        """Record a failure in the history, and return the exception for the step to raise."""
         self.reporter.fail(stage, message)
         self.end(context)
         if self._dagster_run.remote_job_origin is None:
@@ -162,6 +166,8 @@ class GenerationRun:
 
 
 def generation_resource(site_store: SiteStore, listener: Progress | None) -> dg.ResourceDefinition:
+    """Define the resource that gives a site's steps their GenerationRun, and closes it after them."""
+
     @dg.resource(config_schema=_CONFIG, description="The site, its store, and the lock that allows one run at a time.")
     def sitemap_generation(context: dg.InitResourceContext) -> Iterator[GenerationRun]:
         assert context.instance and context.run
@@ -177,5 +183,6 @@ def generation_resource(site_store: SiteStore, listener: Progress | None) -> dg.
 
 
 def generation_of(context: dg.AssetExecutionContext, names: DagsterNames) -> GenerationRun:
+    """Return the site's GenerationRun from a step's resources, where its name depends on the site."""
     generation: GenerationRun = getattr(context.resources, names.generation_resource)
     return generation

@@ -1,4 +1,4 @@
-"""Chooses, among the reads that Dagster has recorded, those that go into a run's set."""
+"""This module chooses, among the reads that Dagster has recorded, those that go into a run's set."""
 
 from collections.abc import Mapping
 
@@ -8,6 +8,7 @@ from sitemap_pipeline.orchestration.reference_io import Recorded
 
 
 def pages_input(source: str) -> str:
+    """Name the input through which the building step receives a source's pages asset."""
     return f"pages_{source}"
 
 

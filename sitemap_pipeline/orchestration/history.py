@@ -29,7 +29,7 @@ GENERATION_TAG = ".dagster/sitemap_generation"
 COUNTS_TAG = ".dagster/sitemap_counts"
 # A re-execution inherits its parent's tags. This one holds the id of the run that the outcome is about.
 OPENED_TAG = ".dagster/sitemap_opened"
-# Marks a changes-only run that found nothing. Housekeeping deletes those early.
+# This tag marks a changes-only run that found nothing. Housekeeping deletes those early.
 IDLE_TAG = ".dagster/sitemap_idle"
 
 RunStatus = dg.DagsterRunStatus
@@ -55,7 +55,7 @@ _MESSAGE_BYTES = 2000
 
 @dataclass(frozen=True)
 class RunCounts:
-    """The size of the set that a run built."""
+    """These counts give the size of the set that a run built. They are kept as JSON in one of the run's tags."""
 
     urls: int = 0
     files: int = 0
@@ -86,7 +86,7 @@ class RunCounts:
 
 @dataclass(frozen=True)
 class HistoryRow:
-    """One generation or restore, as `history` prints it."""
+    """A HistoryRow is one generation or restore, as the command `history` prints it."""
 
     run_id: str
     status: str
@@ -106,8 +106,9 @@ class HistoryRow:
         run = record.dagster_run
         tags = dict(run.tags)
         if run.parent_run_id and tags.get(OPENED_TAG) != run.run_id:
+            # This re-execution has not begun its first step, so its tags still describe its parent.
             tags = {}
-        # Once the pointer has flipped, that is the outcome, whatever became of the steps after it.
+        # The tag goes before Dagster's status: a run that has published counts as published even if a later step fails.
         status = tags.get(STATUS_TAG) or _STATUS_WORDS.get(run.status, "running")
         created = record.create_timestamp.replace(tzinfo=UTC).timestamp()
         ended = record.end_time or datetime.now(UTC).timestamp()
@@ -161,12 +162,13 @@ def message_tag(message: str) -> dict[str, str]:
 
 
 def generation_tags(names: DagsterNames) -> dict[str, str]:
+    """Make the tags that mark a run as the site's, as a generation, and as part of the history."""
     return dict.fromkeys((SITE_TAG, GENERATION_TAG, HISTORY_TAG), names.tag_value)
 
 
 @dataclass(frozen=True)
 class GenerationHistory:
-    """Finds and marks one site's runs in a Dagster instance, by their tags."""
+    """A GenerationHistory finds and marks one site's runs in a Dagster instance, by their tags."""
 
     instance: dg.DagsterInstance
     names: DagsterNames
@@ -183,6 +185,7 @@ class GenerationHistory:
         return list(self.instance.get_run_records(runs, limit=limit))
 
     def rows(self, limit: int | None = None) -> list[HistoryRow]:
+        """Return the generations and restores that have not been cleared, newest first."""
         runs = dg.RunsFilter(tags={HISTORY_TAG: self.names.tag_value})
         return [HistoryRow.of(record) for record in self.instance.get_run_records(runs, limit=limit)]
 

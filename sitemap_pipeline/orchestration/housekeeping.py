@@ -1,4 +1,7 @@
-"""Housekeeping deletes the site's old runs and the stored objects that nothing needs, and reads some others back."""
+"""Housekeeping deletes the site's old runs and the stored objects that nothing needs.
+
+It also reads some of the other objects back, to find any that are damaged. The job `housekeeping` calls `keep_house`.
+"""
 
 import shutil
 from dataclasses import dataclass
@@ -19,11 +22,13 @@ IDLE_RUN_SECONDS = 600
 
 @dataclass(frozen=True)
 class HousekeepingResult:
+    """This is what one round of housekeeping did, for the job to report."""
+
     runs_deleted: int
     objects_deleted: int
     scrubbed: ScrubResult
     refusal: str | None
-    """Why the instance did not let a run be deleted, as Dagster+ does not."""
+    """The name of the error with which the instance refused to delete a run, if it did. Dagster+ refuses."""
 
 
 def keep_house(site_instance: SiteInstance) -> HousekeepingResult:
@@ -44,6 +49,11 @@ def keep_house(site_instance: SiteInstance) -> HousekeepingResult:
 
 
 def _expired_runs(site_instance: SiteInstance) -> list[str]:
+    """Return the ids of the site's runs that are old enough to delete, and that nothing on show refers to.
+
+    A run is kept for `history_days`. A successful housekeeping run is kept for only a day, and a refresh that found
+    nothing for ten minutes.
+    """
     names, now = site_instance.names, site_instance.site_store.clock()
     history_seconds = site_instance.site_store.settings.current().history_days * DAY_SECONDS
     own_tags = {SITE_TAG: names.tag_value}

@@ -1,4 +1,4 @@
-"""This keeps Ctrl-C out of Dagster's storage calls."""
+"""This module keeps Ctrl-C from interrupting a call to Dagster's storage."""
 
 import signal
 import threading

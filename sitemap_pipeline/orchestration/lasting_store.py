@@ -1,4 +1,4 @@
-"""Catches a folder store that would vanish with the run, as it does where each run has a disk of its own.
+"""This module catches a folder store that would vanish with the run, as it does where each run has its own disk.
 
 The folder gets a random mark, and Dagster remembers the mark that was seen last. A launched run that finds another
 mark is not looking at the folder that the code location or the last run saw.
@@ -17,6 +17,8 @@ _LABEL = "Store folder's mark"
 
 
 class FolderMark(Record):
+    """This record holds the random text that tells one store folder from another."""
+
     mark: str = ""
 
 
@@ -39,6 +41,7 @@ def note_store_folder(site_instance: SiteInstance) -> bool:
 
 
 def demand_lasting_store(site_instance: SiteInstance) -> None:
+    """Raise ConfigError if this process sees another store folder than the one that Dagster remembers."""
     if not note_store_folder(site_instance):
         raise ConfigError(
             "Nothing was published. The store is a folder, and this run sees another one than Dagster saw before, so "

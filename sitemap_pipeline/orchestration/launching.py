@@ -1,4 +1,4 @@
-"""Runs the site's jobs from a command, in the command's own process. Dagster records them like any other run."""
+"""The commands use this module to run a site's jobs in their own process. Dagster records these runs like any other."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 @dataclass(frozen=True)
 class GenerationRequest:
-    """What a generation is asked to do. With sources or cultures, it is a backfill that reads only those."""
+    """This is what a generation is asked to do. With sources or cultures, it is a backfill that reads only those."""
 
     sources: Sequence[str] = ()
     cultures: Sequence[str] = ()
@@ -80,7 +80,10 @@ def generate_job(identifier: str) -> dg.JobDefinition:
 
 
 def request_to_retry(site_instance: SiteInstance, run_id: str | None, *, allow_drop: bool) -> GenerationRequest:
-    """Ask again for what a run was asked: the same sources and cultures. Without an id, it is the last that failed."""
+    """Make a request for the same sources and cultures as an earlier run had.
+
+    `run_id` may be only the start of an id. Without it, the newest run that failed or was cancelled is taken.
+    """
     runs = [record.dagster_run for record in site_instance.history.generations()]
     if run_id:
         run = next((each for each in runs if each.run_id.startswith(run_id)), None)
@@ -120,7 +123,7 @@ def candidate_of(site_instance: SiteInstance, run_id: str) -> CandidateRef | Non
 
 
 def run_job(site_instance: SiteInstance, job: str, config: Mapping[str, object] | None = None) -> HistoryRow:
-    """Run one of the operator's jobs. Raises its message if it fails."""
+    """Run one of the operator's jobs, and return its row. If the job fails, raise SitemapError with its message."""
     name, instance = site_instance.names.prefixed(job), site_instance.instance
     run_config = _QUIET | ({"ops": {name: {"config": config}}} if config else {})
     job_definition = site_definitions(site_instance.site_store).resolve_job_def(name)
@@ -165,6 +168,7 @@ def _command_tags(instance: dg.DagsterInstance) -> dict[str, str]:
 
 
 def _config_of(run: dg.DagsterRun, section: str, name: str) -> Mapping[str, Any]:
+    """Return the config that a run gave to one op or resource. `section` is "ops" or "resources"."""
     run_config: Mapping[str, Any] = run.run_config
     config: Mapping[str, Any] = run_config.get(section, {}).get(name, {}).get("config", {})
     return config

@@ -1,4 +1,7 @@
-"""The code location that workspace.yaml names: every site in SITEMAP_SITE, or the one in the current folder."""
+"""This is the code location that workspace.yaml names.
+
+It loads every site in SITEMAP_SITE, or else the one in the current folder.
+"""
 
 import dagster as dg
 

@@ -1,4 +1,7 @@
-"""What the steps of a generation show in the UI. Users' text goes into plain values and tables, never into Markdown."""
+"""These functions make the metadata that the steps of a generation show in Dagster's UI.
+
+Text that comes from users goes into plain values and tables here, and never into Markdown.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -23,6 +26,7 @@ _TABLE_ROWS = 200
 
 
 def as_markdown(text: str) -> str:
+    """Escape text, so that the UI shows it as it is where it expects Markdown."""
     return re.sub(r"([\\`*_{}\[\]()<>#+!|~&:@-])", r"\\\1", text)
 
 
@@ -73,6 +77,7 @@ def describe_verdict(verdict: Verdict) -> Metadata:
 
 
 def check_result(verdict: Verdict, check: str) -> dg.AssetCheckResult:
+    """Make the result of one of the gate's checks, from the findings that belong to that check."""
     findings = [finding for finding in verdict.findings if RULES[finding.rule].check == check]
     metadata: Metadata = {"Problems": sum(finding.count for finding in findings)}
     description = None

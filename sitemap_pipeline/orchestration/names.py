@@ -1,4 +1,4 @@
-"""What a site's assets, jobs and resources are called in Dagster."""
+"""DagsterNames says what a site's assets, jobs and resources are called in Dagster."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,7 +14,11 @@ SCHEDULE = "generate_when_due"
 
 @dataclass(frozen=True)
 class DagsterNames:
-    """A site's name goes before each of its names, so that several sites share nothing in one instance."""
+    """These are one site's names in Dagster. Each starts with the site's own, so that sites can share an instance.
+
+    The site `shop` has the job `shop_generate_sitemap` and the asset `shop/published_sitemap`. A site without a name
+    has `generate_sitemap` and `published_sitemap`.
+    """
 
     site: Site
 
@@ -92,5 +96,5 @@ class DagsterNames:
 
     @property
     def tag_value(self) -> str:
-        """The value of the tags by which the site's runs are found. A site's own name starts with a letter."""
+        """The value of the tags by which the site's runs are found. No site can be named `_default`."""
         return self.site.identifier or "_default"

@@ -40,7 +40,7 @@ from sitemap_pipeline.orchestration.overviews import outdated_overviews, publish
 from sitemap_pipeline.orchestration.site_instance import SiteInstance
 from sitemap_pipeline.publication.site_store import SiteStore
 
-# Does a job's work, and returns the sentence that reports it. Its docstring is the job's description in the UI.
+# An action does a job's work, and returns the sentences that report it.
 Action = Callable[[dg.OpExecutionContext, SiteInstance], str]
 
 FRESHNESS_NOTE = "The freshness policy of published_sitemap follows the new interval once you press Reload definitions."
@@ -156,6 +156,7 @@ def _job(
     fields: dict[str, dg.Field] | None = None,
     tags: dict[str, str] | None = None,
 ) -> dg.JobDefinition:
+    """Make a job whose single op performs `action`. `fields` is the schema of that op's config."""
     names = DagsterNames(site_store.site)
 
     @dg.op(name=names.prefixed(name), description=action.__doc__, config_schema=fields)
@@ -176,6 +177,7 @@ def _job(
 
 
 def _perform(context: dg.OpExecutionContext, site_instance: SiteInstance, action: Action) -> None:
+    """Call an action, and put its report or its error in the run's tags. If it succeeds, update the overviews."""
     try:
         message, has_failed = action(context, site_instance), False
     except SitemapError as error:

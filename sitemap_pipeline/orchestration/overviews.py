@@ -1,4 +1,4 @@
-"""The three assets that show a state and not a step: what crawlers get, the settings, and the history.
+"""The overviews are three asset pages that show a state: what crawlers get, the settings, and the history.
 
 A run brings them up to date as it ends, with events that housekeeping deletes with it. The watchdog reports whatever
 changed in any other way.
@@ -112,7 +112,8 @@ def _published_event(site_instance: SiteInstance, decision: Decision) -> AssetEv
         shown = records[0].asset_observation if records else None
     if shown is None:
         return event
-    # A run that is due starts within a minute, and then says itself when the next one is.
+    # A run that is due starts within a minute and updates the page. So if the page already gives a time for that run,
+    # a change in "Next run" alone is not worth an event.
     shown_next_run = shown.metadata.get(_NEXT_RUN)
     if decision.due and shown_next_run and _IF_IT_FAILS in str(shown_next_run.value):
         del metadata[_NEXT_RUN]
@@ -120,6 +121,7 @@ def _published_event(site_instance: SiteInstance, decision: Decision) -> AssetEv
 
 
 def _settings_overview(site_instance: SiteInstance, decision: Decision) -> Metadata:
+    """List every setting with its value. Mark those that are saved, and a schedule that is on but not in force."""
     settings, saved = site_instance.site_store.settings.read()
     metadata: Metadata = {}
     for name, value in settings.shown().items():

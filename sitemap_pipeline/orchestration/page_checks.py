@@ -1,4 +1,7 @@
-"""The check pages_answer and the asset page_health. A site has them only if its file has `page_checks`."""
+"""The check pages_answer and the asset page_health request a sample of a site's pages.
+
+The check does so before publishing, and the asset afterwards. A site has them only if its file has `page_checks`.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -20,6 +23,7 @@ SHOWN_WARNINGS = 3
 
 
 def pages_answer_specs(names: DagsterNames) -> list[dg.AssetCheckSpec]:
+    """Return the spec of pages_answer in a list, which is empty if the site checks no pages before publishing."""
     checks = names.site.page_checks
     if checks is None or not checks.before_publishing:
         return []
@@ -44,6 +48,7 @@ def demand_pages_answer(generation: GenerationRun, receipt: ReceiptRef) -> Itera
 
 
 def page_health_assets(names: DagsterNames, options: AssetOptions) -> list[dg.AssetsDefinition]:
+    """Return the asset page_health in a list, which is empty if the site has no `page_checks`."""
     if names.site.page_checks is None:
         return []
     description = "Requests a sample of the published pages, and other ones each time. It never removes a URL."
@@ -79,7 +84,7 @@ def _warn(generation: GenerationRun, warnings: Sequence[str]) -> None:
 
 
 def _describe(samples: Sequence[Sample], warnings: Sequence[str]) -> Metadata:
-    """Dagster plots each number over time."""
+    """Make the metadata of a round of requests. The counts are given as numbers, which Dagster plots over time."""
     metadata: Metadata = {
         "Pages requested": sum(len(each.pages) - len(each.having(Outcome.NOT_REQUESTED)) for each in samples),
         "Pages failed": sum(len(each.failed) for each in samples),

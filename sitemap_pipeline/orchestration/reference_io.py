@@ -1,4 +1,4 @@
-"""The IO manager that carries references along the edges between the assets.
+"""This module has the IO manager that carries references from each asset to the next.
 
 A reference is a few hundred bytes, so it is kept in the materialization's own metadata. Steps therefore need no
 shared disk, and an asset that is materialized alone gets what Dagster last recorded. The step functions then decide
@@ -29,6 +29,8 @@ class Recorded:
 
 
 class ReferenceIOManager(dg.IOManager):
+    """This IO manager writes a step's reference into its metadata, and loads it for a later step as a `Recorded`."""
+
     def __init__(self, instance: dg.DagsterInstance, run_id: str) -> None:
         self._instance = instance
         self._run_id = run_id
@@ -39,13 +41,18 @@ class ReferenceIOManager(dg.IOManager):
     def load_input(self, context: dg.InputContext) -> Recorded:
         newest = latest_recorded(self._instance, context.asset_key)
         reference = next(iter(newest.references), None)
-        # A set spans all cultures, and this run's own read is wanted whole.
+        # A candidate or a receipt is for all cultures, and a read made by this run is used whole. Only the reads of
+        # earlier runs have to be looked up by culture.
         if reference and (not isinstance(reference, ReadRef) or reference.run_id == self._run_id):
             return newest
         return Recorded(self._reads_of(context.asset_key, list(context.asset_partition_keys)))
 
     def _reads_of(self, asset_key: dg.AssetKey, cultures: list[str]) -> list[Reference]:
-        """Return the last recorded read of each of these cultures, narrowed to the cultures for which it is that."""
+        """Return the last recorded read of each of these cultures.
+
+        Each read is narrowed to the cultures for which it is the last. If one run read en and de, and a later run read
+        de, the result is the later read for de and the earlier read for en alone.
+        """
         reads: list[Reference] = []
         while cultures:
             wanted = dg.AssetRecordsFilter(asset_key, asset_partitions=cultures)
@@ -67,19 +74,21 @@ def reference_io_manager(context: dg.InitResourceContext) -> ReferenceIOManager:
 
 
 def reference_metadata(reference: Reference | None) -> dict[str, dg.JsonMetadataValue]:
+    """Make the metadata that holds a reference, such as `{"Reference": {"ReadRef": {...}}}`."""
     if reference is None:
         return {}
     return {_LABEL: dg.MetadataValue.json({type(reference).__name__: json.loads(reference.encode())})}
 
 
 def latest_recorded(instance: dg.DagsterInstance, asset_key: dg.AssetKey) -> Recorded:
+    """Return the reference in an asset's newest materialization. The result is empty if there is none."""
     records = instance.fetch_materializations(asset_key, limit=1).records
     reference = _reference_in(records[0]) if records else None
     return Recorded([reference], records[0].storage_id) if reference else Recorded([])
 
 
 def _reference_in(record: dg.EventLogRecord) -> Reference | None:
-    """A materialization has none if an earlier release made it, or if its source was switched off."""
+    """Return a materialization's reference. It has none if an earlier release made it, or if its source was off."""
     entry = record.asset_materialization.metadata.get(_LABEL) if record.asset_materialization else None
     if not isinstance(entry, dg.JsonMetadataValue) or not isinstance(entry.value, dict):
         return None

@@ -110,7 +110,10 @@ def published_asset(names: DagsterNames, options: AssetOptions, *, interval_minu
 
 
 def _end_dry_run(context: dg.AssetExecutionContext, generation: GenerationRun, verdict: releasing.Verdict) -> None:
-    """The gate gives no output in a dry run, so Dagster skips the steps after it and records no receipt."""
+    """Report what a dry run would change, and end the run.
+
+    The gate gives no output in a dry run, so Dagster skips the steps after it and records no receipt.
+    """
     message = "This was a dry run, so nothing was published."
     if changes := verdict.changes:
         message += f" It would add {changes.added:,} URLs, remove {changes.removed:,} and change {changes.changed:,}."
@@ -124,6 +127,7 @@ def _end_dry_run(context: dg.AssetExecutionContext, generation: GenerationRun, v
 def _report_publication(
     context: dg.AssetExecutionContext, generation: GenerationRun, receipt: ReceiptRef, *, is_new: bool
 ) -> None:
+    """Record the outcome in the history and on published_sitemap, and sweep the store if that is due."""
     site_store, outcome = generation.site_store, "published" if is_new else "unchanged"
     generation.reporter.succeed(outcome)
     # The schedule's whole runs stay in the history, changed or not. It is the frequent refreshes that would pile up.

@@ -16,10 +16,14 @@ _STOPPING = (RunStatus.CANCELING, RunStatus.CANCELED)
 
 
 class RunReporter:
-    """The first outcome that is reported stays. So a failure after the flip does not hide that the run published."""
+    """The steps of a run report their stage, their warnings and the outcome here, and these become the run's tags.
+
+    A failure does not replace an earlier outcome. So a step that fails after publishing does not hide that the run
+    published.
+    """
 
     def __init__(self, instance: dg.DagsterInstance, run: dg.DagsterRun, listener: Progress | None) -> None:
-        """`listener` is given by a command that executes the run in its own process."""
+        """Report on `run`. Only a command that executes the run in its own process gives a `listener`."""
         self.log: dg.DagsterLogManager | None = None
         self._instance = instance
         self._run = run
@@ -40,6 +44,7 @@ class RunReporter:
         return bool(self.tags().get(STATUS_TAG))
 
     def enter_stage(self, stage: str | None) -> None:
+        """Record that a step begins, or interrupt it if the run was told to stop. None keeps the stage as it is."""
         stored = self._stored_run()
         if stored is None or self._is_told_to_stop(stored):
             raise dg.DagsterExecutionInterruptedError
@@ -50,6 +55,7 @@ class RunReporter:
             self._listener(stage)
 
     def progress(self, text: str) -> None:
+        """Pass a line of progress to the listener. Now and then, also log it and stop if the run was cancelled."""
         if self._listener:
             self._listener(text)
         now = time.monotonic()
@@ -88,7 +94,10 @@ class RunReporter:
         self._instance.report_run_canceling(self._run, reason)
 
     def note_interrupt(self) -> None:
-        """Ctrl-C in a command is a request to cancel. Any other signal is for Dagster to judge, and maybe to retry."""
+        """Mark an interrupted run as cancelled, if the cause was Ctrl-C in a command or a request to stop.
+
+        Any other signal is left to Dagster, which may retry the run.
+        """
         stored = self._stored_run()
         if stored is None:
             return
@@ -99,7 +108,7 @@ class RunReporter:
             self.tag({STATUS_TAG: "cancelled"})
 
     def stop_if_cancelled(self) -> None:
-        """A run in a command's own process, or on a worker, gets no signal from Dagster, so it looks for itself."""
+        """Interrupt the step if the run was cancelled. Dagster sends no signal to a command's process or a worker."""
         if self.is_cancelled():
             raise dg.DagsterExecutionInterruptedError
 

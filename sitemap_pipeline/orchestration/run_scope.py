@@ -1,4 +1,4 @@
-"""Which of a site's assets and cultures one Dagster run is for."""
+"""A RunScope says which of a site's assets and cultures one Dagster run is for."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +17,10 @@ _BACKFILL_TAG = "dagster/backfill"
 
 
 class RunScope:
-    """The cultures are the run's partitions. In a run without any, they are those of its config, or else all."""
+    """This is the part of a site that one run covers. A step finds it as `generation.scope`.
+
+    The cultures are the run's partitions. In a run without any, they are those of its config, or else all.
+    """
 
     def __init__(self, site_instance: SiteInstance, run: dg.DagsterRun, configured: Sequence[str] = ()) -> None:
         self._site_instance = site_instance
@@ -49,6 +52,7 @@ class RunScope:
         return any(asset_key in layer and last in layer for layer in self._site_instance.names.layers())
 
     def covers(self, source: str, culture: str) -> bool:
+        """Tell whether the run was asked to read this source in this culture."""
         has_source = self._site_instance.names.pages(source) in self.assets
         return has_source and (self.cultures is None or culture in self.cultures)
 
@@ -61,6 +65,7 @@ class RunScope:
 
     @property
     def leaves_gate_to_its_backfill(self) -> bool:
+        """Whether another run of the same backfill is to publish, and this one is not."""
         published = self._site_instance.names.published
         return published in self.backfill_assets and published not in self.assets
 

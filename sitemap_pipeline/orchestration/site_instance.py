@@ -1,4 +1,4 @@
-"""A site as one Dagster instance knows it: which runs are its own, which is active, and what its partitions are."""
+"""A SiteInstance says which Dagster runs are a site's own, which of them is active, and what its partitions are."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ DIED = "The run's process died before it finished. The published set is whole; s
 
 @dataclass(frozen=True)
 class SiteInstance:
-    """A site's store together with a Dagster instance. Commands, jobs and steps ask it about the site's runs.
+    """This pairs a site's store with a Dagster instance. Commands, jobs and steps ask it about the site's runs.
 
     Asking which run is active has an effect: a run that is found dead is failed, and its lock is freed.
     """
@@ -107,7 +107,7 @@ class SiteInstance:
         return self._stopped_schedule() or decide(self.site_store, active=None, failed_at=[])
 
     def clear_history(self) -> int:
-        """Hide the finished runs, and return how many there were. A site of another environment may not."""
+        """Hide the finished runs, and return how many there were. Refuse if another environment owns the store."""
         self.site_store.publications.demand_ownership()
         return self.history.clear()
 
@@ -123,13 +123,16 @@ class SiteInstance:
         extra = [culture for culture in existing if culture not in enabled]
         if missing:
             self.instance.add_dynamic_partitions(self.names.partitions, missing)
-        # An active run's range would break if one of its ends went.
+        # No partition is deleted during a run, because it could be the first or the last of that run's range.
         if enabled and extra and not self.unfinished_generations():
             for culture in extra:
                 self.instance.delete_dynamic_partition(self.names.partitions, culture)
 
     def partitions_of(self, run: dg.DagsterRun) -> list[str] | None:
-        """Return the partitions that a run was launched with, or None if it was launched with none."""
+        """Return the partitions that a run was launched with, or None if it was launched with none.
+
+        The list is empty if the first or the last of them is no longer a partition.
+        """
         first = run.tags.get("dagster/partition") or run.tags.get(RANGE_START_TAG)
         last = run.tags.get("dagster/partition") or run.tags.get(RANGE_END_TAG)
         if first is None:
@@ -140,6 +143,7 @@ class SiteInstance:
         return partitions[partitions.index(first) : partitions.index(last) + 1]
 
     def _stopped_schedule(self) -> Decision | None:
+        """Return the decision that no run is due if the schedule is stopped in Dagster, and else None."""
         if self.instance.is_ephemeral:
             return None
         name = self.names.prefixed(SCHEDULE)

@@ -1,4 +1,4 @@
-"""Chooses between Dagster's own two storages, for the dagster.yaml that the commands write.
+"""This module chooses between Dagster's PostgreSQL and SQLite storages, for the dagster.yaml that the commands write.
 
 That file has no conditions and must not hold a password. No other instance needs this module.
 """
@@ -14,7 +14,7 @@ from sitemap_pipeline.orchestration.dagster_home import dagster_home_of, postgre
 
 
 class StorageFromEnvironment(DagsterPostgresStorage):
-    """Gives PostgreSQL when DAGSTER_POSTGRES_URL is set, and else SQLite in Dagster's home."""
+    """Dagster gets PostgreSQL from this class when DAGSTER_POSTGRES_URL is set, and else SQLite in its home."""
 
     @classmethod
     def config_type(cls) -> dict[str, Any]:

@@ -21,7 +21,7 @@ WAIT_SECONDS = 1
 
 @contextmanager
 def turn_of(site_instance: SiteInstance, run: dg.DagsterRun, *, waiting: Callable[[str], None]) -> Iterator[None]:
-    """Hold the lock for a run while this process works on it. Raises RunActive for a run that may not wait.
+    """Hold the lock for a run while this process works on it. Raise RunActive if it is taken and the run may not wait.
 
     Where each step has a process of its own, the run keeps the lock after the block, for its next step.
     """
@@ -45,7 +45,7 @@ def turn_of(site_instance: SiteInstance, run: dg.DagsterRun, *, waiting: Callabl
 
 
 def _wait_until_free(site_instance: SiteInstance, run: dg.DagsterRun, waiting: Callable[[str], None]) -> None:
-    """Return once no other run holds the lock. Raises RunActive at once if this run may not wait."""
+    """Return once no other run holds the lock. Raise RunActive at once if this run may not wait."""
     while True:
         holder = site_instance.lock_holder()
         if holder is None or holder == run.run_id:
@@ -57,7 +57,11 @@ def _wait_until_free(site_instance: SiteInstance, run: dg.DagsterRun, waiting: C
 
 
 def _may_wait(site_instance: SiteInstance, run: dg.DagsterRun, holder: str) -> bool:
-    """A second request by a person is turned down. A run waits if its work would otherwise be lost, or is not ours."""
+    """Tell whether a run may wait for the lock that the run `holder` has.
+
+    It may if it is not wholly the site's, or if its work would otherwise be lost: an automation condition, a sensor or
+    an automatic retry started it, or it is of the same backfill as the holder. Any other run is turned down.
+    """
     if not site_instance.is_own(run) or automatic_trigger(run) in ("automation", "sensor", "retry"):
         return True
     backfill, other = run.tags.get("dagster/backfill"), site_instance.instance.get_run_by_id(holder)

@@ -126,7 +126,7 @@ class Postgres(Database):
             yield from self.read(query, batch_size=batch_size)
             return
         with copy_reader:
-            # This connection's locks would hold up a migration, and the copy_reader would then wait behind that for ever.
+            # This connection's locks would hold up a migration, and the COPY would then wait behind that for ever.
             self.connection.close()
             self._cancel_copy = copy_reader.cancel
             schema = pl.Schema({name: column_type.dtype for name, column_type in types.items()})

@@ -26,7 +26,7 @@ def _check_host_and_port(text: str) -> str:
     return text
 
 
-Destination = Annotated[str, Field(min_length=1), AfterValidator(_check_destination)]
+MirrorAddress = Annotated[str, Field(min_length=1), AfterValidator(_check_destination)]
 IndexName = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}\.xml", "must be a file name such as sitemap_index.xml")
 ]
@@ -51,7 +51,7 @@ class Index(Section):
 class Mirror(Section):
     """A bucket or a folder that is kept as the public app would answer."""
 
-    to: Destination
+    to: MirrorAddress
     """A folder, or s3://bucket/prefix."""
     compress: bool = False
     """Write chunks as .xml.gz, and name those in the index."""
@@ -70,4 +70,4 @@ class PageChecks(Section):
     """A host and port that gets the requests, in place of each URL's own host."""
 
 
-MirrorOrDestination = Annotated[Mirror, BeforeValidator(_text_as_mirror, json_schema_input_type=str | Mirror)]
+MirrorOrAddress = Annotated[Mirror, BeforeValidator(_text_as_mirror, json_schema_input_type=str | Mirror)]

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
-from sitemap_pipeline.config.delivery import Index, MirrorOrDestination, PageChecks
+from sitemap_pipeline.config.delivery import Index, MirrorOrAddress, PageChecks
 from sitemap_pipeline.config.robots_file import rules_for_googlebot
 from sitemap_pipeline.config.settings import Settings
 from sitemap_pipeline.config.source import Patterns, Source
@@ -118,7 +118,7 @@ class Site(Section):
     """Rules for robots.txt."""
     index: Index = Index()
     """The index's name, and other sitemaps to list in it."""
-    publish_to: MirrorOrDestination | None = None
+    publish_to: MirrorOrAddress | None = None
     """A folder or s3://bucket/prefix to keep as the public app would answer."""
     page_checks: PageChecks | None = None
     """Request a sample of the listed pages. Without it, no page is ever requested."""

@@ -11,6 +11,10 @@ does, or a broken entry could be published.
 
 One pattern serves any number of cultures: it takes any code in a link, and the codes are checked afterwards. A pattern
 that named each code would outgrow the regex engine's cache at about sixty, and be several times slower from then on.
+
+Links are most of a line, and where slugs are not translated they are *alike*: every line has the first line's links,
+with its own path at the end of each. Comparing them with that is much faster than reading them. docs/performance.md
+gives what this shortcut saves.
 """
 
 from collections.abc import Iterable
@@ -47,6 +51,7 @@ class Verdicts(NamedTuple):
     """This is true for a line that is plainly right."""
     links: pl.Series
     """This is the text of a line's links, which may be empty. It means nothing if the line was not accepted."""
+    links_are_alike: bool = False
 
 
 class Grammar:
@@ -60,14 +65,46 @@ class Grammar:
     def read(self, tails: pl.Series) -> Verdicts:
         """Judge each tail, and cut out its links."""
         tails = _without_videos(tails)
+        return self._read_alike(tails) or self._read_each(tails)
+
+    def _read_alike(self, tails: pl.Series) -> Verdicts | None:
+        """Return the verdicts if every line is plainly right and the links are alike, and otherwise None."""
+        link_starts = self._link_starts(tails[:1])
+        if not link_starts or not tails.str.ends_with("</url>").all():
+            return None
+        start, end = _links_span(tails)
+        path_end = tails.str.find("</loc>", literal=True)
+        if start.has_nulls() or path_end.has_nulls():
+            return None
+        zero = pl.zeros(len(tails), pl.UInt32, eager=True)
+        paths = pl.lit(bytes_between(tails, zero, path_end).cast(pl.String))
+        pieces = [piece for text in link_starts for piece in (pl.lit(text), paths, pl.lit(hreflang.LINK_END))]
+        links = pl.select(pl.concat_str(pieces)).to_series()
+        if not (bytes_between(tails, start, end) == links.cast(pl.Binary)).all():
+            return None
+        before_links, after_links = bytes_between(tails, zero, start), bytes_between(tails, end, tails.str.len_bytes())
+        others = self._read_each(before_links.cast(pl.String) + after_links.cast(pl.String))
+        if not others.accepted.all():
+            return None
+        return Verdicts(others.accepted, links, links_are_alike=True)
+
+    def _link_starts(self, first_tail: pl.Series) -> list[str]:
+        """Return what comes before the path in each of a line's links, or nothing unless all end in its own path."""
+        path = first_tail[0].partition("</loc>")[0]
+        *starts, _ = self._read_each(first_tail).links[0].split(path + hreflang.LINK_END)
+        # A link that is right with the path `/` is right with any path that the grammar accepts.
+        to_root = "".join(f"{start}/{hreflang.LINK_END}" for start in starts)
+        if not starts or to_root.count("<") != len(starts):
+            return []
+        return starts if self._read_each(pl.Series([f"/</loc>{to_root}</url>"])).accepted[0] else []
+
+    def _read_each(self, tails: pl.Series) -> Verdicts:
         accepted = tails.str.contains(_ENTRY)
         if (tails.str.len_bytes() >= _BYTES_OF_MOST_IMAGES).any():
             accepted &= tails.str.count_matches("<image:image>", literal=True) <= limits.IMAGES_PER_PAGE
-        start = tails.str.find("<xhtml:link", literal=True)
-        if not start.count():
+        if not tails.str.contains("<xhtml:link", literal=True).any():
             return Verdicts(accepted, pl.repeat("", len(tails), eager=True))
-        # Links end where the images begin, or else where the entry ends.
-        end = tails.str.find("<image:image>", literal=True).fill_null(tails.str.len_bytes() - len("</url>"))
+        start, end = _links_span(tails)
         links = bytes_between(tails, start.set(~accepted, None), end).cast(pl.String).fill_null("")
         # Each line's codes become one text, such as ` hreflang="de hreflang="en`. Few of those texts differ.
         codes = links.str.extract_all(f'{_BEFORE_CODE}[^"]*').list.join("")
@@ -79,6 +116,12 @@ class Grammar:
         """Tell whether all of these codes are known, and come once each in the order that we write them in."""
         ranks = [self._ranks.get(code, -1) for code in codes]
         return -1 not in ranks and ranks == sorted(set(ranks))
+
+
+def _links_span(tails: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Return the byte offsets of each line's links. They end where the images begin, or else where the entry ends."""
+    end = tails.str.find("<image:image>", literal=True).fill_null(tails.str.len_bytes() - len("</url>"))
+    return tails.str.find("<xhtml:link", literal=True), end
 
 
 def _without_videos(tails: pl.Series) -> pl.Series:

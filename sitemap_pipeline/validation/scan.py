@@ -61,6 +61,7 @@ class _Tails:
     for_lxml: pl.Series
     """These are the positions of the first line, and of the lines that the grammar did not accept."""
     all_accepted: bool
+    links_are_alike: bool
 
     def file(self, start: str) -> Iterator[bytes]:
         """Yield, in pieces, the bytes of the file that has these tails and this start."""
@@ -71,16 +72,23 @@ class _Tails:
 
         Only a code's first link is looked at. Counting too few cannot hide a fault.
         """
-        links, count = self.columns["links"], pl.zeros(len(self.text), pl.UInt32, eager=True)
         if not self.columns["all_links"].max():
-            return count
-        ends = (self.escaped_paths + hreflang.LINK_END).cast(pl.Binary)
-        for code in {*codes, hreflang.DEFAULT}:
-            start = hreflang.link_start(code) + xml.escape(base)
-            at = links.str.find(start, literal=True) + len(start)
-            if at.count():
-                count += (bytes_between(links, at, at + ends.bin.size()) == ends).fill_null(False).cast(pl.UInt32)
-        return count
+            return pl.zeros(len(self.text), pl.UInt32, eager=True)
+        if self.links_are_alike:
+            first_count = _own_links(self.columns["links"][:1], self.escaped_paths[:1], base, codes)
+            return first_count.new_from_index(0, len(self.text))
+        return _own_links(self.columns["links"], self.escaped_paths, base, codes)
+
+
+def _own_links(links: pl.Series, escaped_paths: pl.Series, base: str, codes: Iterable[str]) -> pl.Series:
+    count = pl.zeros(len(links), pl.UInt32, eager=True)
+    ends = (escaped_paths + hreflang.LINK_END).cast(pl.Binary)
+    for code in {*codes, hreflang.DEFAULT}:
+        start = hreflang.link_start(code) + xml.escape(base)
+        at = links.str.find(start, literal=True) + len(start)
+        if at.count():
+            count += (bytes_between(links, at, at + ends.bin.size()) == ends).fill_null(False).cast(pl.UInt32)
+    return count
 
 
 class Scanner:
@@ -120,7 +128,7 @@ class Scanner:
 
     def _read_tails(self, text: pl.Series) -> _Tails:
         paths, rests = _split_after_url(text)
-        accepted, links = self._grammar.read(text)
+        accepted, links, links_are_alike = self._grammar.read(text)
         columns = {
             "links": links,
             "alternates": links.hash(),
@@ -132,7 +140,9 @@ class Scanner:
         }
         size = len(xml.URLSET_START + xml.URLSET_END) + len(text) + int(text.str.len_bytes().cast(pl.Int64).sum())
         for_lxml = (~accepted).scatter(0, True).arg_true()
-        return _Tails(text, size, paths, url_columns.unescape(paths), columns, for_lxml, accepted.all())
+        return _Tails(
+            text, size, paths, url_columns.unescape(paths), columns, for_lxml, accepted.all(), links_are_alike
+        )
 
 
 def _lines_inside_envelope(data: bytes) -> tuple[pl.Series, int]:

@@ -14,7 +14,7 @@ from sitemap_pipeline.protocol.iso_codes import LANGUAGES
 from sitemap_pipeline.publication.manifest import Chunk
 from sitemap_pipeline.validation.document import parse
 from sitemap_pipeline.validation.grammar import Grammar
-from sitemap_pipeline.validation.scan import Scanner
+from sitemap_pipeline.validation.scan import Scanner, lines_of
 
 EN, DE = (Culture(code, "https://example.com", f"/{code}", code, code == "en") for code in ("en", "de"))
 VIDEO = "<video:thumbnail_loc>https://a.com/t</video:thumbnail_loc><video:title>ü</video:title><video:description>d</video:description><video:player_loc>https://a.com/p</video:player_loc>"
@@ -73,6 +73,17 @@ def agree(data, extras=EXTRAS, *, after_english):
 def test_a_right_file_takes_the_fast_way(extras, after_english):
     document = agree(chunk(DE, extras), extras, after_english=after_english)
     assert "text" in document.entries.columns and document.entries["own"].to_list() == [1] * len(extras)
+
+
+def test_links_are_alike_only_if_every_line_has_its_own_path_in_each():
+    def tails(data):
+        return lines_of(data).str.strip_prefix(f"<url><loc>{DE.base}")
+
+    grammar, data = Grammar(["en", "de"]), chunk(DE, LAYOUTS[1])
+    assert grammar.read(tails(data)).links_are_alike
+    for number in (0, 1):
+        translated = grammar.read(tails(data.replace(f"/en/{number}%C3".encode(), b"/en/other")))
+        assert translated.accepted.all() and not translated.links_are_alike
 
 
 @pytest.mark.parametrize("byte", [b"", b"9", b"<", b" ", b"\xff"])

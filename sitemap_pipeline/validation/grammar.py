@@ -70,7 +70,10 @@ class Grammar:
     def _read_alike(self, tails: pl.Series) -> Verdicts | None:
         """Return the verdicts if every line is plainly right and the links are alike, and otherwise None."""
         link_starts = self._link_starts(tails[:1])
-        if not link_starts or not tails.str.ends_with("</url>").all():
+        if not link_starts:
+            return None
+        is_ascii = tails.str.len_chars() == tails.str.len_bytes()
+        if not (is_ascii & tails.str.ends_with("</url>")).all():
             return None
         start, end = _links_span(tails)
         path_end = tails.str.find("</loc>", literal=True)
@@ -119,7 +122,7 @@ class Grammar:
 
 
 def _links_span(tails: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Return the byte offsets of each line's links. They end where the images begin, or else where the entry ends."""
+    """Return the offsets of each line's links. They end where the images begin, or else where the entry ends."""
     end = tails.str.find("<image:image>", literal=True).fill_null(tails.str.len_bytes() - len("</url>"))
     return tails.str.find("<xhtml:link", literal=True), end
 

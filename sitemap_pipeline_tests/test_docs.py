@@ -36,7 +36,7 @@ def files_in(page):
 
 def rows_of(page, heading=None):
     text = PAGES[page].partition(f"## {heading}\n")[2].partition("\n## ")[0] if heading else PAGES[page]
-    return {name: rest.split("|") for name, rest in re.findall(r"(?m)^\| `(\w+)[^`]*`[^|]*\|(.*)", text)}
+    return {name: rest.split("|") for name, rest in re.findall(r"(?m)^\| `([\w-]+)[^`]*`[^|]*\|(.*)", text)}
 
 
 @pytest.fixture(scope="module")

@@ -63,7 +63,7 @@ def test_a_home_that_became_read_only_is_named(shop):
 
 
 def test_a_new_home_gets_the_top_level_configuration(shop, dagster_on_disk):
-    for name in ("dagster_on_disk.yaml", "workspace.yaml"):
+    for name in ("dagster.yaml", "workspace.yaml"):
         assert (shop.folder / ".sitemap" / name).read_text() == (ROOT / name).read_text()
     assert dagster_on_disk.instance.get_settings("retention")["schedule"]["purge_after_days"]["skipped"] == 2
     assert isinstance(dagster_on_disk.instance.run_coordinator, dg.QueuedRunCoordinator)

@@ -77,7 +77,7 @@ class Merge:
 
     def full_read(self, batches: Iterable[pl.DataFrame]) -> Merged:
         if not self._old_parts:
-            return self._merge((self._pages(rows, row_hashes(rows)) for rows in batches), is_full_read=True)
+            return self._merge(self._pages((rows, row_hashes(rows)) for rows in batches), is_full_read=True)
         return self._merge(self._pages_of_changed_ranges(batches), is_full_read=True)
 
     def cursor_read(self, batches: Iterable[pl.DataFrame]) -> Merged:
@@ -106,13 +106,13 @@ class Merge:
             self._touched_ranges = waiting.differing() | outdated
             ranges = range_numbers(self._old_parts, self._old_hiding["key"])
             self._kept_hiding = self._old_hiding.filter(~np.isin(ranges, list(self._touched_ranges)))
-            for rows, hashes in waiting.replay(self._touched_ranges):
+            for pages in self._pages(waiting.replay(self._touched_ranges)):
                 self._tick()
-                yield self._pages(rows, hashes)
+                yield pages
 
     def _pages_of_changed_keys(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """Give the pages that the cursor returned, and then the parent's pages of each range that they touch."""
-        for pages in self._without_known_ranges(self._pages(rows, row_hashes(rows)) for rows in batches):
+        for pages in self._without_known_ranges(self._pages((rows, row_hashes(rows)) for rows in batches)):
             if self._old_parts:
                 self._touched_ranges.update(np.unique(range_numbers(self._old_parts, pages["key"])).tolist())
             yield pages
@@ -148,14 +148,19 @@ class Merge:
             self._touched_ranges.update(others)
             yield from map(self._old_pages, others)
 
-    def _pages(self, rows: pl.DataFrame, hashes: Hashes) -> pl.DataFrame:
+    def _pages(self, batches: Iterable[tuple[pl.DataFrame, Hashes]]) -> Iterator[pl.DataFrame]:
+        """Turn batches of rows and their hashes into pages, and note which pages now hide their children."""
+        for pages in in_parallel(lambda batch: self._normalise(*batch), batches):
+            if self._kept_hiding.height:
+                self._kept_hiding = self._kept_hiding.join(pages.select("key"), on="key", how="anti")
+            self._new_hiding.append(hiding_pages(pages))
+            yield pages
+
+    def _normalise(self, rows: pl.DataFrame, hashes: Hashes) -> pl.DataFrame:
         pages = self._normaliser(rows).with_columns(pl.Series(ROW_HASH, hashes))
         if self._source.lastmod_from:
             columns = self._normaliser.named(rows).select(map(column_name, self._source.lastmod_from))
             pages = pages.with_columns(change_dates.content_hashes(columns.get_columns()))
-        if self._kept_hiding.height:
-            self._kept_hiding = self._kept_hiding.join(pages.select("key"), on="key", how="anti")
-        self._new_hiding.append(hiding_pages(pages))
         return pages
 
     def _old_pages(self, number: int) -> pl.DataFrame:

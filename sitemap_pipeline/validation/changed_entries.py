@@ -1,5 +1,6 @@
 """The entries that left a set and those that came, from the summaries of the files that differ."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +13,9 @@ from sitemap_pipeline.validation.summaries import Summaries
 
 # Searching two files for the entries that they share is not worth it for fewer than this.
 FEW_ENTRIES = 100
+
+_FilePair = tuple[Chunk | None, Chunk | None]
+"""The old and the new file of one name. One of them may not exist."""
 
 
 class ChangedEntries(NamedTuple):
@@ -34,13 +38,40 @@ def changed_entries(summaries: Summaries, old: Sequence[Chunk], new: Sequence[Ch
     An edited entry comes on both sides. So may an unchanged one, such as one that moved to another file.
     """
     old_by_name = {chunk.name: chunk for chunk in old}
-    pairs: list[tuple[Chunk | None, Chunk | None]] = [(old_by_name.pop(chunk.name, None), chunk) for chunk in new]
+    pairs: list[_FilePair] = [(old_by_name.pop(chunk.name, None), chunk) for chunk in new]
     pairs += [(chunk, None) for chunk in old_by_name.values()]
-    for sides in in_parallel(partial(_compare_files, summaries), pairs, threads=summaries.objects.store.threads):
+    siblings = defaultdict(list)
+    for pair in pairs:
+        siblings[_sibling_key(summaries, pair)].append(pair)
+    threads = summaries.objects.store.threads
+    for sides in in_parallel(partial(_compare_siblings, summaries), siblings.values(), threads=threads):
         yield from (side for side in sides if side.summary.height)
 
 
-def _compare_files(summaries: Summaries, pair: tuple[Chunk | None, Chunk | None]) -> list[ChangedEntries]:
+def _sibling_key(summaries: Summaries, pair: _FilePair) -> tuple[object, ...]:
+    """Return the same key for pairs that differ only in their culture's base, and so changed in the same way."""
+    old, new = pair
+    if old is None or new is None or not (summaries.has(old) and summaries.has(new)):
+        return tuple(chunk.name for chunk in pair if chunk)
+    before, after = summaries.checks[old.object_key], summaries.checks[new.object_key]
+    base_change = before.base_number ^ after.base_number
+    return before.url_hashes, before.entry_hashes, after.url_hashes, after.entry_hashes, base_change
+
+
+def _compare_siblings(summaries: Summaries, pairs: list[_FilePair]) -> list[ChangedEntries]:
+    """Compare the first pair. The others have the same changes, with their own base in each URL's hash."""
+    first_sides = _compare_files(summaries, pairs[0])
+    sides = list(first_sides)
+    for pair in pairs[1:]:
+        for first, chunk in zip(first_sides, pair, strict=True):
+            assert chunk
+            first_base, base = (summaries.checks[each.object_key].base_number for each in (first.chunk, chunk))
+            summary = first.summary.with_columns(url=pl.col("url") ^ pl.lit(first_base ^ base, pl.UInt64))
+            sides.append(ChangedEntries(chunk, first.is_new, summary))
+    return sides
+
+
+def _compare_files(summaries: Summaries, pair: _FilePair) -> list[ChangedEntries]:
     old, new = pair
     if old is None or new is None:
         return [ChangedEntries(chunk, chunk is new, summaries.of(chunk)) for chunk in pair if chunk]

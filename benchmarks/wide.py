@@ -136,7 +136,7 @@ def interfaces(wide: Wide) -> Iterator[Row]:
     site = Site(wide.url, {"products": wide.plain})
     with dagster_services(site.file) as ui:
         began = time.perf_counter()
-        assert ui.wait(ui.launch("generate_sitemap"), seconds=300) == "SUCCESS"
+        assert ui.wait(ui.launch("generate_sitemap")) == "SUCCESS"
         yield wide.row("a run launched from the UI", site, Timing(time.perf_counter() - began, 0))
     yield wide.row("export", site, site.command("export", "out"))
     yield wide.row("audit of those files", site, site.command("audit", "out/sitemap.xml"))

@@ -48,7 +48,8 @@ def history_event(site_instance: SiteInstance) -> dg.AssetMaterialization:
         "Latest": f"{rows[0].status}, {rows[0].started_at}. {rows[0].message}".strip() if rows else "None.",
         "Runs": dg.MetadataValue.md(f"[These runs, and any that is active](/runs?q[0]={runs_filter}&view=runs)"),
     }
-    version = sha256(" ".join(f"{row.run_id}:{row.status}" for row in rows).encode()).hexdigest()[:32]
+    # The watchdog may draw the table after a run has its status and before it has its message, so both count.
+    version = sha256(" ".join(f"{row.run_id}:{row.status}:{row.message}" for row in rows).encode()).hexdigest()[:32]
     return dg.AssetMaterialization(site_instance.names.history, metadata=metadata, tags={_VERSION_TAG: version})
 
 
